@@ -10,8 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from sits_clean.cleaning.blind_forest import BlindForest, with_slopes
+from sits_clean.trees.binning import bin_features
 from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.grower import bin_features, grow_tree
+from sits_clean.trees.grower import grow_tree
 
 FOLDS = 10
 OTHER_UNIT = 30
@@ -110,7 +111,7 @@ class Jury:
 
         def grow(rows: np.ndarray, rng: np.random.Generator) -> FlatTrees:
             drawn = (cumulative[rows] <= rng.random((len(rows), 1), np.float32)).sum(axis=1)
-            return grow_tree(panel.binned, rows, drawn, np.ones(len(rows)), classes, rng)
+            return grow_tree(panel.binned, rows, drawn, 1, classes, rng, quick=True)
 
         self.forest = BlindForest.grow(grow, bags, votes, rng, n_jobs)
 

@@ -8,8 +8,9 @@ from sits_clean.cleaning.blind_forest import BlindForest, deal_bags, with_slopes
 from sits_clean.cleaning.jury import feature_scale
 from sits_clean.cleaning.parcels import Parcels
 from sits_clean.threads import in_threads
+from sits_clean.trees.binning import bin_features
 from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.grower import bin_features, grow_tree
+from sits_clean.trees.grower import grow_tree
 
 FEWEST_PIXELS = 4
 APART = 4.0  # robust standard deviations of the log distance between a pixel and the middle of its parcel,
@@ -82,7 +83,7 @@ def _pixel_votes(
 
     def grow(seen: np.ndarray, rng: np.random.Generator) -> FlatTrees:
         seen = rng.permutation(seen)[: 1 + len(seen) // 2]
-        return grow_tree(binned, seen, labels[drawn[seen]], np.ones(len(seen)), parcels.n_classes, rng)
+        return grow_tree(binned, seen, labels[drawn[seen]], 1, parcels.n_classes, rng, quick=True)
 
     forest = BlindForest.grow(grow, bags[drawn], VOTES, rng, n_jobs)
 

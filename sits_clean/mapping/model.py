@@ -16,7 +16,7 @@ from sits_clean.tables.features import feature_bands
 from sits_clean.tables.labels import are_codes, class_codes, label_key, tidy_labels
 from sits_clean.tables.samples import is_kept, label_column, training_arrays
 from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.forest import grow_forest
+from sits_clean.trees.forest import grow_compact_forest
 
 MAX_CODE = 65_535
 
@@ -48,7 +48,7 @@ def fit_trees(
     if not weights.any():
         raise InputError("No sample with a weight above 0 is left to train on. Check 'keep' and 'weight'.")
     if classifier == "forest":
-        return grow_forest(x, labels, n_classes, weights=weights, compact=True, seed=seed, n_jobs=n_jobs)
+        return grow_compact_forest(x, labels, weights, n_classes, seed=seed, n_jobs=n_jobs)
 
     from sits_clean.trees.c45 import C45Classifier
     from sits_clean.trees.ensembles import BaggedC45, BoostedC45, DecorateC45, SubspaceC45

@@ -1,89 +1,35 @@
 """Growing Gini trees on binned features."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from sits_clean.compiled import kernel
+from sits_clean.trees.binning import BINS, BinnedFeatures
+from sits_clean.trees.cuts import best_of_all, best_of_some
 from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.rowsets import lowest_bit
+from sits_clean.trees.lanes import LANES
 
-BINS = 256
-ROWS_FOR_EDGES = 20_000
-
-
-@dataclass(frozen=True)
-class BinnedFeatures:
-    """Features as quantile bins: ``x[i, f] <= edges[f, b]`` exactly when ``bins[f, i] <= b``."""
-
-    bins: np.ndarray  # uint8, (features, rows)
-    edges: np.ndarray  # float32, (features, BINS)
-
-
-def bin_features(x: np.ndarray) -> BinnedFeatures:
-    """Cut each finite feature into at most 256 bins of about equal counts, halfway between values."""
-    x = np.asarray(x, np.float32)
-    bins = np.empty(x.shape[::-1], np.uint8)
-    edges = np.full((x.shape[1], BINS), np.inf, np.float32)
-    for f, column in enumerate(x.T):
-        ordered = np.sort(column[:: max(1, len(x) // ROWS_FOR_EDGES)])
-        values = np.unique(ordered)
-        below = np.arange(len(values) - 1)
-        if len(values) > BINS:
-            quantiles = ordered[np.arange(1, BINS) * len(ordered) // BINS]
-            below = np.unique(np.searchsorted(values, quantiles).clip(max=len(values) - 2))
-        halfway = values[below] / 2 + values[below + 1] / 2
-        edges[f, : len(below)] = np.where(halfway < values[below + 1], halfway, values[below])
-        bins[f] = np.searchsorted(edges[f], column)
-    return BinnedFeatures(bins, edges)
+QUICK_ROWS = 256  # of each class, on which a quick node compares its cuts
 
 
 @kernel
-def _best_cut(
-    column: np.ndarray,
-    rows: np.ndarray,
-    slots: np.ndarray,
-    weights: np.ndarray,
-    totals: np.ndarray,
-    histogram: np.ndarray,
-    sums: np.ndarray,
-    filled: np.ndarray,
-) -> tuple[float, int]:
-    """The best Gini cut of one feature: its purity, Σ w²/W over both sides, and its last bin on the left.
+def _next(state: np.uint64) -> np.uint64:
+    """Knuth's MMIX generator. Only the high bits are fit for use."""
+    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
 
-    Only the bins that hold a row are visited, so a small node costs little. ``histogram`` and ``filled``
-    come in as zeros and are left so.
-    """
-    classes = len(totals)
-    one = np.uint64(1)
-    for i in range(len(rows)):
-        b = np.uint64(column[rows[i]])
-        histogram[b * np.uint64(classes) + slots[i]] += weights[i]
-        filled[b >> np.uint64(6)] |= one << (b & np.uint64(63))
-    total = 0.0
-    for c in range(classes):
-        sums[c] = 0.0
-        total += totals[c]
-    best, cut, previous, purity, on_left = -1.0, -1, -1, -1.0, 0.0
-    for word in range(BINS // 64):
-        bits = filled[word]
-        filled[word] = 0
-        while bits:
-            current = 64 * word + int(np.int64(lowest_bit(bits)))
-            bits &= bits - one
-            if purity > best:
-                best, cut = purity, (previous + current - 1) // 2
-            left_squares, right_squares = 0.0, 0.0
-            for c in range(classes):
-                cell = np.uint64(current * classes + c)
-                on_left += histogram[cell]
-                sums[c] += histogram[cell]
-                histogram[cell] = 0.0
-                left_squares += sums[c] * sums[c]
-                right_squares += (totals[c] - sums[c]) * (totals[c] - sums[c])
-            purity = left_squares / on_left + right_squares / max(total - on_left, 1e-12)
-            previous = current
-    return best, cut
+
+@kernel
+def _part(column: np.ndarray, cut: int, rows: np.ndarray, spare: np.ndarray) -> tuple[int, int]:
+    """Move the rows up to bin ``cut`` to the front, in order. Returns their number, and the bin in mid-gap."""
+    n_left, n_right, gap = np.uint64(0), np.uint64(0), np.uint8(BINS - 1)
+    for row in rows:
+        goes_left = np.uint64(column[row] <= cut)
+        rows[n_left] = spare[n_right] = row
+        n_left += goes_left
+        n_right += np.uint64(1) - goes_left
+        gap = min(gap, np.uint8(column[row] - cut - 1))  # wraps to a large number for the rows on the left
+    for i in range(n_right):
+        rows[n_left + i] = spare[i]
+    return int(np.int64(n_left)), cut + int(gap // 2)
 
 
 @kernel
@@ -96,9 +42,10 @@ def _grow(
     worth: np.ndarray,
     max_features: int,
     min_split: int,
+    quick: bool,
     state: np.uint64,
 ) -> tuple[np.ndarray, ...]:
-    """Split nodes in breadth-first order, reordering ``rows``, ``labels`` and ``weights`` in place."""
+    """Split nodes in breadth-first order. ``rows`` are sorted by class, and stay so within each node."""
     n, n_features, n_classes = len(rows), len(bins), len(worth)
     left = np.empty(2 * n, np.int32)
     feature = np.empty(2 * n, np.int32)
@@ -108,13 +55,12 @@ def _grow(
     vote_start = np.empty(2 * n, np.int32)
     vote_class = np.empty(n, np.int32)
     vote_weight = np.empty(n, np.float64)
-    slots = np.empty(n, np.uint32)  # each row's class, numbered among those present in its node
-    slot_of = np.zeros(n_classes, np.int32)
-    present = np.empty(n_classes, np.int32)
-    totals = np.empty(n_classes, np.float64)
-    sums = np.empty(n_classes, np.float64)
-    histogram = np.zeros(BINS * n_classes, np.float64)
-    filled = np.zeros(BINS // 64, np.uint64)
+    class_ends = np.zeros(n_classes + 1, np.uint32)
+    # The rows on which a node's cuts are compared, in the form that the searches take.
+    seen, seen_weights = np.empty(n, np.uint32), np.empty(n, np.float32)
+    ends, totals = np.zeros(n_classes + 1, np.uint32), np.empty(n_classes, np.float64)
+    histogram, sums, filled = np.zeros(BINS * n_classes), np.empty(n_classes), np.zeros(BINS // 64, np.uint64)
+    candidates, scratch = np.empty(LANES, np.uint32), np.empty(LANES, np.float32)
     order = np.empty(n_features, np.int32)
     for f in range(n_features):
         order[f] = f
@@ -122,54 +68,58 @@ def _grow(
     first[0], last[0] = 0, n
     node, nodes, votes = 0, 1, 0
     while node < nodes:
-        lo, hi = first[node], last[node]
-        own, own_labels, own_weights, own_slots = rows[lo:hi], labels[lo:hi], weights[lo:hi], slots[lo:hi]
-        classes, size = 0, 0.0
-        for i in range(hi - lo):
-            label = own_labels[i]
-            size += worth[label]
-            if slot_of[label] == 0:
-                present[classes], totals[classes] = label, 0.0
-                classes += 1
-                slot_of[label] = classes
-            own_slots[i] = slot_of[label] - 1
-            totals[own_slots[i]] += own_weights[i]
-        total = 0.0
+        own = rows[first[node] : last[node]]
+        classes, previous = 0, n_classes
+        for i in range(len(own)):
+            classes += labels[own[i]] != previous
+            previous = labels[own[i]]
+            class_ends[np.uint32(classes)] = i + 1
+
+        count, size, total, chance = np.uint32(0), 0.0, 0.0, np.uint32(state >> np.uint64(40))
         for c in range(classes):
-            slot_of[present[c]] = 0
-            total += totals[c]
+            start, end = class_ends[c], class_ends[c + 1]
+            size += (end - start) * worth[labels[own[start]]]
+            stride, weight = 1, 0.0
+            if quick and end - start > QUICK_ROWS:
+                stride = (int(np.int64(end - start)) + QUICK_ROWS - 1) // QUICK_ROWS
+                start += np.uint32(chance % stride)
+            while start < end:
+                seen[count], seen_weights[count] = own[start], stride * weights[own[start]]
+                weight += seen_weights[count]
+                count, start = np.uint32(count + 1), np.uint32(start + stride)
+            ends[c + 1], totals[c] = count, weight
+            total += weight
 
         best, best_feature, best_cut, tried = -1.0, 0, -1, 0
-        for drawn in range(n_features if classes > 1 and size >= min_split else 0):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            pick = drawn + np.int64(state >> np.uint64(33)) % (n_features - drawn)
-            order[drawn], order[pick] = order[pick], order[drawn]
-            f = order[drawn]
-            purity, cut = _best_cut(bins[f], own, own_slots, own_weights, totals[:classes], histogram, sums, filled)
-            if purity > best:
-                best, best_feature, best_cut = purity, f, cut
-            tried += cut >= 0  # a feature that is constant here does not count
-            if tried == max_features:
-                break
+        if classes > 1 and size >= min_split:
+            for k in range(LANES):
+                candidates[k] = seen[(k * np.int64(count) + np.int64(chance % count)) // LANES]
+            for drawn in range(n_features):
+                state = _next(state)
+                pick = drawn + np.int64(state >> np.uint64(33)) % (n_features - drawn)
+                order[drawn], order[pick] = order[pick], order[drawn]
+                column, present = bins[order[drawn]], totals[:classes]
+                if quick:
+                    purity, cut = best_of_some(column, seen, seen_weights, ends, present, candidates, scratch)
+                else:
+                    purity, cut = best_of_all(column, seen, seen_weights, ends, present, histogram, sums, filled)
+                if purity > best:
+                    best, best_feature, best_cut = purity, order[drawn], cut
+                tried += cut >= 0  # a feature that is constant here does not count
+                if tried == max_features:
+                    break
 
         vote_start[node] = votes
         if best_cut < 0:
             left[node], feature[node], threshold[node] = node, 0, np.inf
             for c in range(classes):
-                vote_class[votes], vote_weight[votes] = present[c], totals[c] / total
+                vote_class[votes], vote_weight[votes] = labels[own[class_ends[c]]], totals[c] / total
                 votes += 1
         else:
-            column = bins[best_feature]
-            middle = np.uint32(0)
-            for i in range(hi - lo):
-                row = own[i]
-                own[i], own[middle] = own[middle], row
-                own_labels[i], own_labels[middle] = own_labels[middle], own_labels[i]
-                own_weights[i], own_weights[middle] = own_weights[middle], own_weights[i]
-                middle = np.uint32(middle + (column[row] <= best_cut))
-            left[node], feature[node], threshold[node] = nodes, best_feature, edges[best_feature, best_cut]
-            first[nodes], last[nodes] = lo, lo + middle
-            first[nodes + 1], last[nodes + 1] = lo + middle, hi
+            n_left, edge = _part(bins[best_feature], best_cut, own, seen)
+            left[node], feature[node], threshold[node] = nodes, best_feature, edges[best_feature, edge]
+            first[nodes], last[nodes] = first[node], first[node] + n_left
+            first[nodes + 1], last[nodes + 1] = first[node] + n_left, last[node]
             nodes += 2
         node += 1
     vote_start[nodes] = votes
@@ -187,29 +137,36 @@ def grow_tree(
     binned: BinnedFeatures,
     rows: np.ndarray,
     labels: np.ndarray,
-    weights: np.ndarray,
+    counts: np.ndarray | int,
     n_classes: int,
     rng: np.random.Generator,
     *,
     max_features: int | None = None,
     min_split: int = 2,
     worth: np.ndarray | None = None,
+    quick: bool = False,
 ) -> FlatTrees:
-    """Grow one unpruned tree on ``rows``, which have the given ``labels`` and positive ``weights``.
+    """Grow one unpruned tree on distinct ``rows``, which have the given ``labels`` and were drawn ``counts`` times.
 
     Each node takes the best Gini cut among ``max_features`` features drawn at random (by default the square
     root of their number). A node that is pure, or has fewer than ``min_split`` rows, is a leaf that votes
-    with its weighted class shares. In that count, a row of class k stands for ``worth[k]`` rows.
+    with its weighted class shares. Toward that number, a row of class k stands for ``worth[k]`` rows.
+
+    A ``quick`` node tries 16 cuts a feature, at the values of 16 of its rows, and compares them on at most 256 evenly
+    spaced rows of each class. So it is exact up to 16 rows, and the same in expectation beyond 256.
     """
+    label_of, weight_of = np.empty(binned.bins.shape[1], np.uint16), np.empty(binned.bins.shape[1], np.float32)
+    label_of[rows], weight_of[rows] = labels, counts
     arrays = _grow(
         binned.bins,
         binned.edges,
-        rows.astype(np.uint32),
-        labels.astype(np.uint32),
-        weights.astype(np.float64),
+        rows[np.argsort(labels.astype(np.uint16), kind="stable")].astype(np.uint32),
+        label_of,
+        weight_of,
         np.ones(n_classes) if worth is None else worth,
         max_features or max(1, int(len(binned.bins) ** 0.5)),
         min_split,
+        quick,
         np.uint64(rng.integers(2**63)),
     )
     # Copies release the kernel's worst-case buffers.

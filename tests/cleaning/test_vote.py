@@ -156,7 +156,7 @@ def test_scores_are_calibrated_over_kinds_of_noise_and_doubtful_parcels_stay():
 
 
 def test_relabelling_corrects_only_the_clear_cases():
-    x, true, groups = paper_table(5, 50, 4)
+    x, true, groups = paper_table(5, 200, 4)  # with 50 parcels a class, the seed moves the share right by 5 points
     labels = mislabel(true, groups, 0.3)
     found, removing = clean(x, labels, groups, relabel=True), clean(x, labels, groups)
     changed = found.labels_ != labels

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sits_clean.trees.grower import bin_features, grow_tree
+from sits_clean.trees.binning import bin_features
+from sits_clean.trees.cuts import best_of_some
+from sits_clean.trees.forest import _count_below
+from sits_clean.trees.grower import grow_tree
 from sits_clean.trees.walk import class_votes
 
 
@@ -14,14 +17,17 @@ def purity(goes_left, labels, weights):
     return sum((side**2).sum() / side.sum() for side in sides)
 
 
-@given(st.integers(1, 60), st.integers(1, 4), st.integers(1, 4), st.integers(2, 8), st.integers(0, 999))
-def test_every_node_takes_the_best_cut_or_is_a_leaf_with_its_class_shares(n, features, classes, min_split, seed):
+@pytest.mark.parametrize(("quick", "most"), [(False, 60), (True, 16)])
+@given(st.integers(0, 59), st.integers(1, 4), st.integers(1, 4), st.integers(2, 8), st.integers(0, 999))
+def test_every_node_takes_the_best_cut_or_is_a_leaf_with_its_class_shares(
+    quick, most, n, features, classes, min_split, seed
+):
+    n = 1 + n % most
     rng = np.random.default_rng(seed)
     x = rng.integers(0, rng.integers(1, 30), (n + 5, features)).astype(np.float32)
-    labels, weights, rows = rng.integers(0, classes, n + 5), rng.uniform(0.1, 3, n + 5), rng.permutation(n + 5)[:n]
-    tree = grow_tree(
-        bin_features(x), rows, labels[rows], weights[rows], classes, rng, max_features=features, min_split=min_split
-    )
+    labels, weights, rows = rng.integers(0, classes, n + 5), rng.integers(1, 9, n + 5), rng.permutation(n + 5)[:n]
+    options = {"max_features": features, "min_split": min_split, "quick": quick}
+    tree = grow_tree(bin_features(x), rows, labels[rows], weights[rows], classes, rng, **options)
     waiting = [(0, rows)]
     while waiting:
         node, own = waiting.pop()
@@ -35,6 +41,34 @@ def test_every_node_takes_the_best_cut_or_is_a_leaf_with_its_class_shares(n, fea
             best = max(purity(cut, labels[own], weights[own]) for cut in cuts)
             assert purity(left, labels[own], weights[own]) == pytest.approx(best)
             waiting += [(tree.left[node], own[left]), (tree.left[node] + 1, own[~left])]
+
+
+@given(st.integers(1, 300), st.integers(1, 5), st.integers(1, 256), st.integers(0, 999))
+def test_the_quick_search_takes_the_best_of_its_candidates(n, classes, values, seed):
+    rng = np.random.default_rng(seed)
+    column, rows = rng.integers(0, values, n).astype(np.uint8), rng.permutation(n).astype(np.uint32)
+    labels, weights = np.sort(rng.integers(0, classes, n)), rng.integers(1, 500, n).astype(np.float32)
+    ends, candidates = np.searchsorted(labels, np.arange(labels.max() + 2)).astype(np.uint32), rng.choice(rows, 16)
+    found = best_of_some(column, rows, weights, ends, np.bincount(labels, weights), candidates, np.empty(16, "f4"))
+    cuts = {cut: purity(column[rows] <= cut, labels, weights) for cut in column[candidates] if cut < column.max()}
+    assert found[0] == pytest.approx(max(cuts.values(), default=-1), rel=1e-5)
+    assert found[0] == pytest.approx(cuts.get(found[1], -1), rel=1e-5)
+
+
+def test_a_quick_tree_fits_every_row_of_large_and_rare_classes():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 200, (20_000, 2)).astype(np.float32)
+    labels = np.where((x < 3).all(axis=1), 2, x[:, 0] > x[:, 1])
+    assert 0 < (labels == 2).sum() < 10
+    tree = grow_tree(bin_features(x), np.arange(len(x)), labels, 1, 3, rng, quick=True)
+    assert np.array_equal(class_votes(tree, x).argmax(axis=1), labels)
+
+
+@given(st.lists(st.integers(0, 9)), st.lists(st.integers(0, 9), min_size=1))
+def test_draws_fall_between_their_limits(points, limits):
+    points, limits = np.sort(points).astype(float), np.sort(limits).astype(float)
+    expected = [((low <= points) & (points < high)).sum() for low, high in zip([-1, *limits], limits, strict=False)]
+    assert _count_below(points, limits).tolist() == expected
 
 
 @pytest.mark.parametrize("rows", [1, 50, 3000])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.forest import grow_forest
+from sits_clean.trees.forest import grow_compact_forest, grow_forest
 from sits_clean.trees.rowsets import SET_SIZE
 from sits_clean.trees.walk import class_probabilities, class_votes, leaves
 
@@ -74,7 +74,7 @@ def test_rows_with_too_few_features_are_refused():
 def test_weights_move_the_forests_priors():
     rng = np.random.default_rng(0)
     x, labels = rng.random((2000, 3)), np.arange(2000) % 2
-    trees = grow_forest(x, labels, 2, weights=np.where(labels, 9.0, 1.0), n_trees=30)
+    trees = grow_compact_forest(x, labels, np.where(labels, 9.0, 1.0), 2, n_trees=30)
     assert class_probabilities(trees, rng.random((2000, 3)))[:, 1].mean() > 0.75
 
 
@@ -82,7 +82,10 @@ def test_compact_trees_are_smaller_and_still_map_a_rare_class():
     rng = np.random.default_rng(0)
     x, labels = blobs(12_000, 2, rng)
     x[:12], labels[:12] = rng.normal(0.5, 0.01, (12, 6)), 2
-    full, compact = (grow_forest(x, labels, 3, n_trees=20, compact=flag) for flag in (False, True))
+    full, compact = (
+        grow_forest(x, labels, 3, n_trees=20),
+        grow_compact_forest(x, labels, np.ones(len(x)), 3, n_trees=20),
+    )
     assert len(compact.left) < 0.6 * len(full.left)
     fresh, truth = blobs(4000, 2, rng)
     accuracy = [np.mean(class_votes(trees, fresh).argmax(axis=1) == truth) for trees in (full, compact)]
