@@ -148,7 +148,8 @@ def kernel(options):
     from sklearn.ensemble import RandomForestClassifier
 
     from sits_clean import extract_samples, open_cube, read_parcels
-    from sits_clean.imagery.profiles import cube_days, profiles
+    from sits_clean.imagery.cube_blocks import elapsed_days
+    from sits_clean.imagery.profiles import profiles
     from sits_clean.trees.flat import FlatTrees
     from sits_clean.trees.forest import grow_forest
     from sits_clean.trees.walk import class_votes
@@ -164,7 +165,7 @@ def kernel(options):
         cube = open_cube(scene / "ndvi", masks=imagery(scene)[2:])
         samples = extract_samples(cube, read_parcels(scene / "parcels.shp", "CROP", cube))
         x, labels = samples.filter(like="ndvi_").to_numpy(), samples["code"].to_numpy() - 1
-        pixels = profiles(cube[:, :708, :708].to_numpy(), cube_days(cube))[0]
+        pixels = profiles(cube[:, :708, :708].to_numpy(), elapsed_days(cube["time"].to_numpy()))[0]
         with rasterio.open(scene / "truth.tif") as raster:
             truth = raster.read(1)[:708, :708].ravel() - 1
         their_fit, forest = best(lambda: RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(x, labels))

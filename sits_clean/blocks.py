@@ -2,25 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
-import dask
-import dask.array as da
 import numpy as np
-import xarray as xr
 from rasterio.windows import Window
 
 from sits_clean.errors import InputError
 from sits_clean.export.staging import whole_file
+from sits_clean.imagery.cube_blocks import CubeBlocks, ReadBlock
 from sits_clean.threads import in_threads, results_in_order
 
 Progress = Callable[[str, int, int], None]
 Arrays = dict[str, np.ndarray]
 # Takes a block's values, its window and what `prepare` made for it. Must be picklable.
 BlockWork = Callable[[np.ndarray, Window, Any], Arrays]
-Task = tuple[Any, Window, Any]
+Task = tuple[ReadBlock, Window, Any]
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -30,24 +27,13 @@ def silent(stage: str, done: int, total: int) -> None:
     """The progress callback of a caller who wants none."""
 
 
-def block_windows(cube: xr.DataArray) -> list[Window]:
-    """The window of each chunk, row by row."""
-    rows, cols = (pairwise(np.cumsum([0, *cube.chunksizes[axis]]).tolist()) for axis in "yx")
-    return [Window.from_slices(down, across) for down, across in product(rows, cols)]
+def block_windows(cube: CubeBlocks) -> dict[tuple[int, ...], Window]:
+    """The window of each block, by row and column."""
+    return {at: Window.from_slices(*cube.chunks.window(*at).slices()) for at in np.ndindex(cube.chunks.shape)}
 
 
-def mosaic(cube: xr.DataArray, blocks: list[Any], dtypes: dict[str, type]) -> xr.Dataset:
-    """Lazy layers on the cube's grid, from a delayed dictionary of arrays for each of its blocks."""
-    shapes, across = [(window.height, window.width) for window in block_windows(cube)], len(cube.chunksizes["x"])
-    layers = {}
-    for name, dtype in dtypes.items():
-        tiles = [da.from_delayed(block[name], shape, dtype) for block, shape in zip(blocks, shapes, strict=True)]
-        layers[name] = ("y", "x"), da.block([tiles[at : at + across] for at in range(0, len(tiles), across)])
-    return xr.Dataset(layers, {name: cube.coords[name] for name in ("y", "x", "spatial_ref")})
-
-
-def _apply(work: BlockWork, values: np.ndarray, window: Window, prepared: Any) -> Arrays:
-    return work(values, window, prepared)
+def _apply(work: BlockWork, read: ReadBlock, window: Window, prepared: Any) -> Arrays:
+    return work(read(), window, prepared)
 
 
 @dataclass(frozen=True)
@@ -64,11 +50,11 @@ class BlockRunner:
     checkpoints: Path | None = None
 
     def run(
-        self, stage: str, cube: xr.DataArray, work: BlockWork, prepare: Callable[[Window], Any]
+        self, stage: str, cube: CubeBlocks, work: BlockWork, prepare: Callable[[Window], Any]
     ) -> Iterator[tuple[Window, Arrays]]:
         """Yield each block's window and result. A block for which ``prepare`` gives None is never read."""
-        blocks = zip(cube.data.to_delayed().ravel(), block_windows(cube), strict=True)
-        tasks = [(block, window, made) for block, window in blocks if (made := prepare(window)) is not None]
+        windows = block_windows(cube).items()
+        tasks = [(cube.reader(*at), window, made) for at, window in windows if (made := prepare(window)) is not None]
         files = [self._checkpoint(stage, window) for _, window, _ in tasks]
         finished = {file for file in files if file and file.exists()}
         open_tasks = [task for task, file in zip(tasks, files, strict=True) if file not in finished]
@@ -94,11 +80,7 @@ class BlockRunner:
         return self.checkpoints / f"{name}.npz" if self.checkpoints else None
 
     def _locally(self, work: BlockWork, tasks: Iterable[Task]) -> Any:
-        def run(task: Task) -> Arrays:
-            block, window, prepared = task
-            return work(dask.get(block.dask.cull({block.key}), block.key), window, prepared)
-
-        return in_threads(run, tasks, self.n_jobs)
+        return in_threads(lambda task: _apply(work, *task), tasks, self.n_jobs)
 
     def _on_cluster(self, work: BlockWork, tasks: Iterable[Task]) -> Any:
         try:
@@ -117,11 +99,8 @@ class BlockRunner:
                 client.wait_for_workers(1, timeout=WORKER_SECONDS)
                 # The work holds the model: it goes to each worker once, and tasks only name it.
                 [shared] = client.scatter([work], broadcast=True, hash=False)
-                calls = (
-                    dask.delayed(_apply)(shared, block, *(dask.delayed(part, traverse=False) for part in rest))
-                    for block, *rest in tasks
-                )
-                yield from results_in_order(map(client.compute, calls), 3 * sum(client.nthreads().values()))
+                futures = (client.submit(_apply, shared, *task, pure=False) for task in tasks)
+                yield from results_in_order(futures, 3 * sum(client.nthreads().values()))
             except (TimeoutError, distributed.KilledWorker, distributed.CancelledError) as error:
                 raise InputError(
                     f"The cluster at {self.scheduler} has no working worker ({type(error).__name__}). "

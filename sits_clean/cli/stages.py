@@ -74,13 +74,13 @@ def sample(rasters: tuple[str, ...], parcels: Path, out: Path, **flags: Any) -> 
     check_writable(None, out)
     with progress_bars() as progress:
         cube, runner = _open_imagery(rasters, flags, common.jobs, progress)
-        found = read_parcels(parcels, cube=cube, **dict(pick(ParcelSettings, flags)))
+        found = read_parcels(parcels, cube=cube.grid, **dict(pick(ParcelSettings, flags)))
         samples, reasons = draw_samples(
             cube, found, pick(SamplingSettings, flags).samples_per_class, common.seed, runner
         )
     write_samples(samples, out, overwrite=common.overwrite)
     unused = [f"Unused parcels: {count:,} ({why})." for why, count in reasons.value_counts().items() if why]
-    print_notes([*cube.attrs["notes"], *found.attrs["notes"], *unused])
+    print_notes([*cube.notes, *found.attrs["notes"], *unused])
     click.echo(f"Wrote {len(samples):,} samples from {samples['parcel_id'].nunique():,} parcels to {out}")
 
 

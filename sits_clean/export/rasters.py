@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import rasterio
 import rasterio.shutil
-import xarray as xr
 from rasterio._err import CPLE_BaseError
 
 from sits_clean import __version__
@@ -20,9 +19,8 @@ from sits_clean.config import MapSettings, validated
 from sits_clean.errors import InputError
 from sits_clean.export.staging import refuse_inputs, staged_folder
 from sits_clean.export.styles import write_raster_styles
-from sits_clean.imagery.foreign import as_cube
-from sits_clean.imagery.grid import Grid, grid_of
-from sits_clean.imagery.profiles import cube_days
+from sits_clean.imagery.cube_blocks import CubeBlocks
+from sits_clean.imagery.grid import Grid
 from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
@@ -80,19 +78,19 @@ def _finish(draft: Any, path: Path, mapped: int) -> np.ndarray:
 
 
 def write_layers(
-    cube: xr.DataArray,
+    cube: CubeBlocks,
     model: Model,
     paths: dict[str, Path],
     runner: BlockRunner,
     within: Any = None,
     majority: int | None = None,
 ) -> dict[str, Any]:
-    """Classify an aligned cube into the ``paths`` of ``landcover`` and any of ``confidence``, ``probabilities``.
+    """Classify a cube into the ``paths`` of ``landcover`` and any of ``confidence``, ``probabilities``.
 
     ``within`` is the ``Footprints`` to which the map is limited. Returns the map's counts of pixels.
     """
-    grid, legend = grid_of(cube), model.legend
-    work = BlockClassifier(model, cube_days(cube), "confidence" in paths, "probabilities" in paths)
+    grid, legend = cube.grid, model.legend
+    work = BlockClassifier(model, align(cube, model), "confidence" in paths, "probabilities" in paths)
     mapped = unlike = 0
     try:
         with ExitStack() as stack:
@@ -144,37 +142,32 @@ def stale_companions(path: Path, written: Iterable[str]) -> list[str]:
     return stale
 
 
-def write_map(
-    cube: xr.DataArray,
+def write_map_files(
+    cube: CubeBlocks,
     model: Model,
-    path: str | Path,
+    path: Path,
+    runner: BlockRunner,
     *,
-    confidence: bool = False,
-    probabilities: bool = False,
-    majority: int | None = None,
-    map_within: Any = None,
+    confidence: bool,
+    probabilities: bool,
+    majority: int | None,
+    map_within: Any,
     overwrite: bool = False,
-    runner: BlockRunner | None = None,
 ) -> dict[str, Any]:
-    """Classify a cube into a GeoTIFF with its QGIS style, block by block; returns its counts of pixels.
-
-    On request, ``NAME_confidence.tif`` and ``NAME_probabilities.tif`` are written beside it. ``map_within`` is a
-    vector file or GeoDataFrame of the polygons to map.
-    """
-    path = Path(path)
+    """Write the map at ``path`` with its style and companions; returns its counts of pixels and the notes."""
     validated(MapSettings, {"majority": majority})
     names = map_files(path, confidence, probabilities)
-    cube = align(as_cube(cube), model)
-    refuse_inputs([path.with_name(name) for name in names.values()], cube.attrs.get("files", []))
+    notes = [*cube.notes, *align(cube, model).notes]
+    refuse_inputs([path.with_name(name) for name in names.values()], cube.files)
     within = None
     if map_within is not None:
         from sits_clean.reference.parcels import read_area
 
-        within = read_area(map_within, grid_of(cube))
+        within = read_area(map_within, cube.grid)
     stale = stale_companions(path, names.values())
     with staged_folder(path.parent, [*names.values(), path.with_suffix(".qml").name], overwrite) as folder:
         paths = {layer: folder / name for layer, name in names.items()}
-        counts = write_layers(cube, model, paths, runner or BlockRunner(), within, majority)
+        counts = write_layers(cube, model, paths, runner, within, majority)
     for name in stale:
         path.with_name(name).unlink(missing_ok=True)
-    return counts | {"notes": cube.attrs.get("notes", [])}
+    return counts | {"notes": notes}

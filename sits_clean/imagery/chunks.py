@@ -36,10 +36,15 @@ class Chunks:
         heights, widths = (tuple(b - a for a, b in pairwise(edges)) for edges in (self.row_edges, self.col_edges))
         return heights, widths
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of blocks down and across."""
+        return len(self.row_edges) - 1, len(self.col_edges) - 1
+
     def scattered(self, start: int = 0) -> Iterator[Window]:
         """Every block once, in an order that soon reaches all parts of the grid."""
-        columns = len(self.col_edges) - 1
-        count = (len(self.row_edges) - 1) * columns
+        rows, columns = self.shape
+        count = rows * columns
         stride = next(n for n in range(max(round(0.382 * count), 1), count + 2) if np.gcd(n, count) == 1)
         for step in range(start, start + count):
             yield self.window(*divmod((count // 2 + columns // 2 + step * stride) % count, columns))

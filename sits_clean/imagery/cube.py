@@ -1,26 +1,16 @@
-"""Files as one lazy cube of masked NDVI."""
+"""Lazy xarray objects on the imagery's grid."""
 
-import os
 import uuid
-from datetime import date
-from pathlib import Path
+from itertools import product
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 
-from sits_clean.errors import InputError
-from sits_clean.imagery.chunks import choose_chunks
 from sits_clean.imagery.files import Paths
 from sits_clean.imagery.grid import Grid, coordinates
-from sits_clean.imagery.images import Image, When
-from sits_clean.imagery.names import feature_word
-from sits_clean.imagery.reader import Block, BlockReader, read_day
-from sits_clean.imagery.settings import ImagerySettings
-from sits_clean.imagery.survey import Survey, survey
-
-MAX_BLOCKS = 1_000_000
+from sits_clean.imagery.opening import open_blocks
 
 
 def open_cube(rasters: Paths, *, block_pixels: int | None = None, **settings: Any) -> xr.DataArray:
@@ -31,45 +21,13 @@ def open_cube(rasters: Paths, *, block_pixels: int | None = None, **settings: An
     ``block_pixels`` of them if that is given; the values do not depend on it. ``attrs`` has the ``notes``
     on how the files were understood, the ``files`` read and the ``dropped_dates``.
     """
-    found = survey(rasters, settings)
-    found.findings.raise_problems()
-    assert found.grid is not None
-    grid, days = found.grid, observed_days(found)
-    bands = ["ndvi", *map(feature_word, found.settings.extra_bands)]
-    time = np.array(list(days), "datetime64[D]" if isinstance(next(iter(days)), date) else np.int64)
-    reader = BlockReader(grid, list(days.values()))
-    if found.settings.step:
-        regular = _regular_dates(time, found.settings)
-        found.findings.note(f"Resampled from {len(time)} dates to {len(regular)}, every {found.settings.step} days.")
-        reader = BlockReader(grid, reader.series, time.astype(np.float64), regular.astype(np.float64))
-        time = regular
-
-    layers = [layer for images in days.values() for image in images for layer in image.layers]
-    chunks = choose_chunks(grid, layers, len(bands) * max(len(days), len(time)), block_pixels)
-    heights, widths = chunks.sizes
-    if len(heights) * len(widths) > MAX_BLOCKS:
-        raise InputError(
-            f"The cube would have over {MAX_BLOCKS:,} blocks. Map part of it with --aoi, or use fewer dates."
-        )
-    if chunks.repeats > 5 and not block_pixels:
-        found.findings.note("The files' layout makes reading slow; gdal_translate -co TILED=YES rewrites them.")
-    leading = (len(bands), len(time)) if len(bands) > 1 else (len(time),)
+    blocks = open_blocks(rasters, block_pixels=block_pixels, **settings)
+    leading = (len(blocks.bands), len(blocks.time)) if len(blocks.bands) > 1 else (len(blocks.time),)
     name = f"read-imagery-{uuid.uuid4().hex}"
-    tasks = {
-        (name, *(0,) * len(leading), i, j): (reader, *chunks.window(i, j))
-        for i, j in np.ndindex(len(heights), len(widths))
-    }
-    data = da.Array(tasks, name, (*((size,) for size in leading), heights, widths), dtype=np.float32)
-
-    files = [layer.source.file.disk for image in found.images for layer in image.layers] + found.metadata
-    others = found.settings.dates, found.settings.grid, found.settings.aoi
-    files += [Path(path).absolute() for path in others if path and os.path.isfile(path)]  # noqa: PTH113
-    attrs = {
-        "notes": found.findings.notes,
-        "files": list(dict.fromkeys(map(str, files))),
-        "dropped_dates": [str(when) for when in found.days if when not in days],
-    }
-    return labelled_cube(data, bands, time, grid, attrs)
+    tasks = {(name, *(0,) * len(leading), *at): (blocks.reader(*at),) for at in np.ndindex(blocks.chunks.shape)}
+    data = da.Array(tasks, name, (*((size,) for size in leading), *blocks.chunks.sizes), dtype=np.float32)
+    attrs = {"notes": blocks.notes, "files": blocks.files, "dropped_dates": blocks.dropped_dates}
+    return labelled_cube(data, blocks.bands, blocks.time, blocks.grid, attrs)
 
 
 def labelled_cube(data: Any, bands: list[str], time: np.ndarray, grid: Grid, attrs: dict) -> xr.DataArray:
@@ -82,34 +40,11 @@ def labelled_cube(data: Any, bands: list[str], time: np.ndarray, grid: Grid, att
     return cube
 
 
-def observed_days(found: Survey) -> dict[When, list[Image]]:
-    """The dates on which some pixel of the grid has a value. Each is read only until one turns up."""
-    assert found.grid is not None
-    days = found.days
-    empty = dict(days)
-    layers = [layer for image in found.images for layer in image.layers]
-    for window in choose_chunks(found.grid, layers, len(days)).scattered():
-        block = Block(found.grid, window, (layer for day in empty.values() for image in day for layer in image.layers))
-        plane = np.empty((1, *window.shape), np.float32)
-        for when, images in list(empty.items()):
-            read_day(images, block, plane)
-            if not np.isnan(plane).all():
-                del empty[when]
-        if not empty:
-            return days
-    if len(empty) == len(days):
-        masked = [mask for image in found.images for mask in image.masks]
-        remedy = "Add clearer dates, or check --mask-rule and --nodata."
-        if not all(mask.certain for mask in masked):
-            remedy = "If 0 in the masks means cloud, give --mask-rule zero."
-        raise InputError(f"Every pixel of every date is {'masked or ' * bool(masked)}missing. {remedy}")
-    found.findings.note(f"{len(empty)} of {len(days)} dates have no clear pixel and are dropped: {{}}.", *empty)
-    return {when: images for when, images in days.items() if when not in empty}
-
-
-def _regular_dates(observed: np.ndarray, settings: ImagerySettings) -> np.ndarray:
-    start, end = (
-        np.datetime64(settings.start or observed[0], "D"),
-        np.datetime64(settings.end or observed[-1], "D"),
-    )
-    return np.arange(start, end + np.timedelta64(1, "D"), np.timedelta64(settings.step or 1, "D"))
+def mosaic(cube: xr.DataArray, blocks: list[Any], dtypes: dict[str, type]) -> xr.Dataset:
+    """Lazy layers on the cube's grid, from a delayed dictionary of arrays for each of its blocks."""
+    shapes, across = list(product(cube.chunksizes["y"], cube.chunksizes["x"])), len(cube.chunksizes["x"])
+    layers = {}
+    for name, dtype in dtypes.items():
+        tiles = [da.from_delayed(block[name], shape, dtype) for block, shape in zip(blocks, shapes, strict=True)]
+        layers[name] = ("y", "x"), da.block([tiles[at : at + across] for at in range(0, len(tiles), across)])
+    return xr.Dataset(layers, {name: cube.coords[name] for name in ("y", "x", "spatial_ref")})

@@ -1,15 +1,19 @@
 """Where the pixels are."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 from rasterio.coords import BoundingBox
 from rasterio.crs import CRS
 from rasterio.transform import Affine
 
 from sits_clean.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 MAX_PIXELS = 20_000_000_000
 MAX_SIDE = 2_000_000
@@ -33,12 +37,12 @@ class Window(NamedTuple):
         """The number of pixels."""
         return self.height * self.width
 
-    def slices(self, within: "Window | None" = None) -> tuple[slice, slice]:
+    def slices(self, within: Window | None = None) -> tuple[slice, slice]:
         """Its place in an array of the whole grid, or of a larger window."""
         row, col = (self.row - within.row, self.col - within.col) if within else (self.row, self.col)
         return slice(row, row + self.height), slice(col, col + self.width)
 
-    def halves(self) -> tuple["Window", "Window"]:
+    def halves(self) -> tuple[Window, Window]:
         """The window cut across its longer side."""
         row, col, height, width = self
         if height > width:
@@ -64,7 +68,7 @@ class Grid:
         ys = [t.d * col + t.e * row + t.f for col, row in corners]
         return BoundingBox(min(xs), min(ys), max(xs), max(ys))
 
-    def part(self, window: Window) -> "Grid":
+    def part(self, window: Window) -> Grid:
         """The grid of a window, which may reach beyond this one."""
         a, b, c, d, e, f = self.transform[:6]
         left, top = c + window.col * a + window.row * b, f + window.col * d + window.row * e
@@ -78,7 +82,7 @@ def coordinates(grid: Grid) -> dict[str, Any]:
     return {
         "y": t.f + t.e * (np.arange(grid.height) + 0.5),
         "x": t.c + t.a * (np.arange(grid.width) + 0.5),
-        "spatial_ref": xr.Variable((), 0, mapping),
+        "spatial_ref": ((), 0, mapping),
     }
 
 

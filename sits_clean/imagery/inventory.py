@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sits_clean.imagery.chunks import choose_chunks
-from sits_clean.imagery.cube import observed_days
 from sits_clean.imagery.files import Paths
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.images import Image
+from sits_clean.imagery.opening import observed_days
 from sits_clean.imagery.reader import Block, hidden_pixels
 from sits_clean.imagery.sources import VALIDITY
 from sits_clean.imagery.survey import survey

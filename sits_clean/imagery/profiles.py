@@ -1,30 +1,10 @@
 """From a cube's values to one gap-free row of features per pixel."""
 
 import numpy as np
-import xarray as xr
 
 from sits_clean.compiled import kernel
 
 MIN_OBSERVATIONS = 3
-
-
-def cube_days(cube: xr.DataArray) -> np.ndarray:
-    """Days since the first date; 0, 1, 2… for an undated stack."""
-    time = cube["time"].to_numpy()
-    if time.dtype.kind != "M":
-        return np.arange(time.size, dtype=np.float64)
-    return (time - time[0]) / np.timedelta64(1, "D")
-
-
-def feature_names(cube: xr.DataArray) -> list[str]:
-    """A name for each column of :func:`profiles`: ``ndvi_20150711``, or ``ndvi_01`` when undated."""
-    time = cube["time"].to_numpy()
-    if time.dtype.kind == "M":
-        stamps = [day.replace("-", "") for day in np.datetime_as_string(time, unit="D")]
-    else:
-        stamps = [f"{number:02d}" for number in time]
-    bands = cube["band"].to_numpy() if "band" in cube.dims else ["ndvi"]
-    return [f"{band}_{stamp}" for band in bands for stamp in stamps]
 
 
 def profiles(values: np.ndarray, days: np.ndarray, *, bands: int = 1) -> tuple[np.ndarray, np.ndarray]:

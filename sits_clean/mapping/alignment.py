@@ -1,14 +1,33 @@
 """Lining a cube up with the dates that a model was trained on, or saying why it does not fit."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from sits_clean.errors import InputError, listed
+from sits_clean.imagery.cube_blocks import CubeBlocks, elapsed_days
 from sits_clean.mapping.model import Model
 from sits_clean.tables.features import dated_columns, feature_bands
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Where the model's features are in a cube."""
+
+    planes: np.ndarray  # per feature, its place among the cube's bands and dates; -1 if that date is empty
+    days: np.ndarray
+    notes: list[str]
+
+    def pick(self, values: np.ndarray) -> np.ndarray:
+        """A block's values as (feature, y, x)."""
+        values = values.reshape(-1, *values.shape[-2:])
+        if np.array_equal(self.planes, np.arange(len(values))):
+            return values
+        picked = values[self.planes]
+        picked[self.planes < 0] = np.nan
+        return picked
 
 
 def _matches(wanted: pd.DatetimeIndex, offered: pd.DatetimeIndex) -> np.ndarray:
@@ -64,17 +83,14 @@ def _model_steps(features: list[str], held: pd.Index, offered: pd.Index) -> pd.I
     )
 
 
-def align(cube: xr.DataArray, model: Model) -> xr.DataArray:
-    """The cube with exactly the model's bands and dates."""
+def align(cube: CubeBlocks, model: Model) -> Alignment:
+    """Find the model's bands and dates in the cube."""
     bands = list(dict.fromkeys(feature_bands(model.features)))
-    offered_bands = cube["band"].to_numpy().tolist() if "band" in cube.dims else ["ndvi"]
-    if not set(bands) <= set(offered_bands):
+    if not set(bands) <= set(cube.bands):
         raise InputError(
-            f"The model uses the bands {listed(bands)}; the imagery gives {listed(offered_bands)}. "
+            f"The model uses the bands {listed(bands)}; the imagery gives {listed(cube.bands)}. "
             "Give the same --extra-bands as for training."
         )
-    if "band" in cube.dims and bands != offered_bands:
-        cube = cube.sel(band=bands).chunk(band=-1)
     n_dates = len(model.features) // len(bands)
     if n_dates * len(bands) != len(model.features):
         raise InputError("The model's bands do not all have the same dates. Train it on a table in which they do.")
@@ -84,15 +100,15 @@ def align(cube: xr.DataArray, model: Model) -> xr.DataArray:
             "Train it on a table in those units, such as `sits-clean sample` writes."
         )
 
-    dated = cube["time"].dtype.kind == "M"
-    held = cube.indexes["time"].normalize() if dated else cube.indexes["time"]
+    dated = cube.time.dtype.kind == "M"
+    held = pd.Index(cube.time.astype("datetime64[D]") if dated else cube.time)
     # A date that is empty on this imagery is a gap like any other.
-    offered = held.union(pd.Index(cube.attrs.get("dropped_dates", [])).astype(held.dtype))
-    wanted = _model_steps(model.features[:n_dates], held, offered)
-    notes = list(cube.attrs.get("notes", []))
+    offered = held.union(pd.Index(cube.dropped_dates).astype(held.dtype))
+    wanted, notes = _model_steps(model.features[:n_dates], held, offered), []
     if not (dated and dated_columns(model.features)):
         notes.append("The model or the imagery is undated, so images are matched by position; check their order.")
     if not wanted.equals(held):
         notes.append(f"The model takes {n_dates} dates; empty ones are interpolated, and others are not used.")
-        cube = cube.assign_coords(time=held).reindex(time=wanted).chunk(time=-1)
-    return cube.assign_attrs(notes=notes)
+    steps = held.get_indexer(wanted)
+    planes = [np.where(steps < 0, -1, cube.bands.index(band) * len(held) + steps) for band in bands]
+    return Alignment(np.concatenate(planes), elapsed_days(wanted.to_numpy()), notes)

@@ -1,19 +1,15 @@
 """Applying a model to the blocks of a cube."""
 
-import operator
 from dataclasses import dataclass
 from typing import Any
 
-import dask
 import numpy as np
-import xarray as xr
 from rasterio.windows import Window
 
-from sits_clean.blocks import Arrays, mosaic
+from sits_clean.blocks import Arrays
 from sits_clean.compiled import kernel
-from sits_clean.imagery.foreign import as_cube
-from sits_clean.imagery.profiles import cube_days, profiles
-from sits_clean.mapping.alignment import align
+from sits_clean.imagery.profiles import profiles
+from sits_clean.mapping.alignment import Alignment
 from sits_clean.mapping.model import Model
 from sits_clean.trees.walk import class_votes
 
@@ -34,10 +30,10 @@ def _decide(votes: np.ndarray, codes: np.ndarray, pixels: np.ndarray, winner: np
 
 @dataclass(frozen=True)
 class BlockClassifier:
-    """Turns a block of an aligned cube into ``landcover`` and, on request, ``confidence`` and ``probabilities``."""
+    """Turns a block of a cube into ``landcover`` and, on request, ``confidence`` and ``probabilities``."""
 
     model: Model
-    days: np.ndarray
+    alignment: Alignment
     confidence: bool = True
     probabilities: bool = False
 
@@ -47,8 +43,8 @@ class BlockClassifier:
 
     def __call__(self, values: np.ndarray, window: Window, within: Any = ()) -> Arrays:
         """``within`` holds the footprints to which the map is limited, if it is."""
-        model, shape = self.model, values.shape[-2:]
-        x, wanted = profiles(values, self.days, bands=len(model.features) // len(self.days))
+        model, days, shape = self.model, self.alignment.days, values.shape[-2:]
+        x, wanted = profiles(self.alignment.pick(values), days, bands=len(model.features) // len(days))
         if within:
             wanted &= within.owners(window).ravel() >= 0
         order = np.flatnonzero(wanted)
@@ -71,13 +67,3 @@ class BlockClassifier:
         if self.probabilities:
             layers["probabilities"] = shares.reshape(-1, *shape)
         return layers
-
-
-def classify(cube: xr.DataArray, model: Model) -> xr.Dataset:
-    """A lazy dataset on the cube's grid: ``landcover`` (legend codes, 0 where too little was observed) and
-    ``confidence`` (the winning class's probability, 0 for a pixel unlike every training profile)."""
-    cube = align(as_cube(cube), model)
-    classifier = BlockClassifier(model, cube_days(cube))
-    shared = dask.delayed(classifier, traverse=False)
-    blocks = [dask.delayed(operator.call)(shared, block, None) for block in cube.data.to_delayed().ravel()]
-    return mosaic(cube, blocks, {"landcover": classifier.dtype, "confidence": np.float32})

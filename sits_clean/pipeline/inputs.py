@@ -6,11 +6,9 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 import shapely
-import xarray as xr
 
 from sits_clean.config import ParcelSettings, Recipe, values_of
-from sits_clean.imagery.grid import Grid, grid_of
-from sits_clean.imagery.profiles import feature_names
+from sits_clean.imagery.cube_blocks import CubeBlocks
 from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.mapping.assessment import require_common_classes
 from sits_clean.pipeline.resources import open_within, table_bytes
@@ -29,8 +27,7 @@ OPERATIONAL = {"out", "overwrite", "jobs", "memory", "scheduler"}
 
 @dataclass(frozen=True)
 class Inputs:
-    cube: xr.DataArray
-    grid: Grid
+    cube: CubeBlocks
     threads: int
     parcels: gpd.GeoDataFrame
     decisions: pd.Series  # per parcel: keep, remove, a class or ""
@@ -50,11 +47,11 @@ def current_review(recipe: Recipe, parcels: gpd.GeoDataFrame) -> Review:
 def open_inputs(recipe: Recipe) -> Inputs:
     imagery = (recipe.rasters, values_of(recipe, ImagerySettings))
     cube, threads = open_within(*imagery, None, recipe.jobs)
-    grid = grid_of(cube)
+    grid = cube.grid
     parcels = read_parcels(recipe.parcels, cube=grid, **values_of(recipe, ParcelSettings))
     if recipe.memory is not None:  # only now is it known how much the parcels and samples take
         samples = expected_samples(parcels, grid, recipe.samples_per_class)
-        tables = table_bytes(len(parcels), samples, len(feature_names(cube)))
+        tables = table_bytes(len(parcels), samples, len(cube.features))
         cube, threads = open_within(*imagery, recipe.memory, recipe.jobs, tables)
     decisions = current_review(recipe, parcels).per_parcel(parcels)
     validation = None
@@ -64,12 +61,12 @@ def open_inputs(recipe: Recipe) -> Inputs:
             validation = read_parcels(recipe.validation, recipe.validation_label or recipe.label, grid, **shared)
         require_common_classes(sorted_classes(validation["label"]), sorted_classes(parcels["label"]))
     within = read_area(recipe.map_within, grid) if recipe.map_within else None
-    return Inputs(cube, grid, threads, with_decided_labels(parcels, decisions), decisions, validation, within)
+    return Inputs(cube, threads, with_decided_labels(parcels, decisions), decisions, validation, within)
 
 
 def input_files(recipe: Recipe, inputs: Inputs) -> list[Path]:
     named = [recipe.parcels, recipe.classes, recipe.dates, recipe.grid, recipe.validation, recipe.map_within]
-    paths = [Path(path) for path in [*inputs.cube.attrs["files"], *named, recipe.aoi] if path]
+    paths = [Path(path) for path in [*inputs.cube.files, *named, recipe.aoi] if path]
     return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
 
 
@@ -78,5 +75,6 @@ def run_fingerprint(recipe: Recipe, inputs: Inputs) -> str:
     table = inputs.parcels[["parcel_id", "label", "reason"]].assign(decision=inputs.decisions)
     shapes = [inputs.parcels.geometry, inputs.within.shapes if inputs.within else None]
     arrays = [pd.util.hash_pandas_object(table).to_numpy(), *map(shapely.get_coordinates, shapes)]
-    settings = [recipe.model_dump(exclude=OPERATIONAL), inputs.grid, feature_names(inputs.cube), inputs.cube.attrs]
+    cube = inputs.cube
+    settings = [recipe.model_dump(exclude=OPERATIONAL), cube.grid, cube.features, cube.notes, cube.dropped_dates]
     return fingerprint(input_files(recipe, inputs), settings, arrays)

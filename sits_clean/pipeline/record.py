@@ -45,7 +45,7 @@ def versions() -> dict[str, str]:
 
 
 def describe_inputs(recipe: Recipe, inputs: Inputs, samples: pd.DataFrame) -> dict[str, Any]:
-    grid, time = inputs.grid, inputs.cube["time"].to_numpy()
+    grid, time = inputs.cube.grid, inputs.cube.time
     return {
         "format_version": FORMAT_VERSION,
         "versions": versions(),
@@ -55,13 +55,13 @@ def describe_inputs(recipe: Recipe, inputs: Inputs, samples: pd.DataFrame) -> di
             "dates": time.astype("datetime64[D]").astype(str).tolist() if time.dtype.kind == "M" else None,
             "missing_share": samples.attrs["missing_share"],
             "features": samples.attrs["features"],
-            "dropped_dates": inputs.cube.attrs["dropped_dates"],
+            "dropped_dates": inputs.cube.dropped_dates,
             "crs": grid.crs.to_string(),
             "transform": list(grid.transform)[:6],
             "width": grid.width,
             "height": grid.height,
         },
-        "notes": [*inputs.cube.attrs["notes"], *inputs.parcels.attrs["notes"]],
+        "notes": [*inputs.cube.notes, *inputs.parcels.attrs["notes"]],
     }
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow
-import xarray as xr
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.cube import open_cube
+from sits_clean.imagery.cube_blocks import CubeBlocks
+from sits_clean.imagery.opening import open_blocks
 from sits_clean.threads import thread_count
 
 # The libraries, a model and GDAL's caches.
@@ -35,15 +35,15 @@ def table_bytes(parcels: int, samples: int, features: int) -> int:
 
 def open_within(
     rasters: Any, imagery: dict[str, Any], memory: int | None, jobs: int | None, tables: int = 0
-) -> tuple[xr.DataArray, int]:
+) -> tuple[CubeBlocks, int]:
     """The cube and the number of threads, with blocks made smaller, and then threads fewer, to fit ``memory``.
 
     ``tables`` is the number of bytes to leave for parcels and samples.
     """
-    cube, threads = open_cube(rasters, **imagery), thread_count(jobs)
+    cube, threads = open_blocks(rasters, **imagery), thread_count(jobs)
     if memory is None:
         return cube, threads
-    per_pixel = BYTES_PER_PIXEL + BYTES_PER_VALUE * cube.sizes["time"] * cube.sizes.get("band", 1)
+    per_pixel = BYTES_PER_PIXEL + BYTES_PER_VALUE * len(cube.features)
     pixels = (memory - FIXED_BYTES - tables) // per_pixel
     if pixels < SMALLEST_BLOCK:
         needed = (FIXED_BYTES + tables + SMALLEST_BLOCK * per_pixel) / 1e6
@@ -51,6 +51,7 @@ def open_within(
             f"--memory {memory / 1e6:g}MB is too little for this job. Give {np.ceil(needed):.0f}MB or more."
         )
     threads = min(threads, pixels // SMALLEST_BLOCK)
-    if max(cube.chunksizes["y"]) * max(cube.chunksizes["x"]) > pixels // threads:
-        cube = open_cube(rasters, block_pixels=pixels // threads, **imagery)
+    heights, widths = cube.chunks.sizes
+    if max(heights) * max(widths) > pixels // threads:
+        cube = open_blocks(rasters, block_pixels=pixels // threads, **imagery)
     return cube, threads

@@ -79,7 +79,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
             read_judgement,
         )
         samples = with_findings(drawn, findings, recipe.relabel)
-        pixel = abs(inputs.grid.transform.a)
+        pixel = abs(inputs.cube.grid.transform.a)
         parcels = parcel_verdicts(inputs.parcels.assign(reason=reasons), samples, findings, inputs.decisions, pixel)
     with timed("training", "Training"):
         model = work.stage(
@@ -110,7 +110,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
         write_model(model, folder / "model.npz")
         write_delimited(model.legend, folder / "legend.csv")
         write_training(folder, samples, parcels, model.legend, recipe.formats)
-        write_project(folder / "project.qgs", inputs.grid, model.legend, all_points(parcels))
+        write_project(folder / "project.qgs", inputs.cube.grid, model.legend, all_points(parcels))
         # Read again: the analyst may have gone on deciding while this ran.
         review = current_review(recipe, inputs.parcels)
         record["review"] = describe_review(review, inputs.decisions, inputs.parcels)

@@ -5,20 +5,14 @@ A pixel belongs to a polygon when its centre is inside, and to a point when the 
 
 import json
 from dataclasses import dataclass
-from functools import partial
 
-import dask
-import geopandas as gpd
 import numpy as np
 import rasterio.features
 import shapely
-import xarray as xr
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from sits_clean.blocks import Arrays, block_windows, mosaic
-from sits_clean.imagery.foreign import as_cube
-from sits_clean.imagery.grid import Grid, grid_of
+from sits_clean.imagery.grid import Grid
 from sits_clean.reference.points import is_point
 from sits_clean.threads import WARNINGS_LOCK
 
@@ -98,21 +92,3 @@ class Footprints:
         share = shapely.area(shapely.intersection(*pairs)) / self.areas[parcels[own]].clip(min=1e-9)
         alike = self.labels[parcels[own]] == self.labels[other]
         return np.bincount(own, share * ~alike, len(parcels)), np.bincount(own, share * alike, len(parcels))
-
-
-def rasterize_parcels(cube: xr.DataArray, parcels: gpd.GeoDataFrame) -> xr.Dataset:
-    """Lazy rasters of the parcels from ``read_parcels``: each pixel's class ``code``, or 0, and its ``parcel``, as a
-    position in the table, or -1."""
-    cube = as_cube(cube)
-    grid = grid_of(cube)
-    codes = parcels["code"].to_numpy(int, na_value=0)
-    shapes = parcels.geometry.to_crs(grid.crs.to_wkt()).where(parcels["reason"] == "")
-    footprints = Footprints(grid, shapes.to_numpy(), codes)
-
-    def draw(window: Window) -> Arrays:
-        near = footprints.in_block(window)
-        owners = near.owners(window) if near else np.full((window.height, window.width), NOBODY)
-        return {"parcel": owners.astype(np.int32), "code": np.append(codes, 0)[owners].astype(np.uint16)}
-
-    blocks = [dask.delayed(partial(draw, window))() for window in block_windows(cube)]
-    return mosaic(cube, blocks, {"code": np.uint16, "parcel": np.int32})

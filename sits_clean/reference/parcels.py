@@ -1,19 +1,19 @@
 """From a reference file to labelled parcels on the imagery's grid."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-import xarray as xr
 
 from sits_clean.cleaning.cleaner import MOST_CLASSES
 from sits_clean.errors import InputError
-from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid, grid_of
 from sits_clean.reference.classes import ClassTable, read_class_table
 from sits_clean.reference.footprints import Footprints
@@ -23,6 +23,9 @@ from sits_clean.reference.regions import RASTER_SUFFIXES, read_regions
 from sits_clean.reference.vectors import known_crs, read_vector, select_rows
 from sits_clean.tables.columns import require_column, without_clashes
 from sits_clean.tables.labels import are_codes, class_codes, tidy_labels
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Reference: TypeAlias = str | Path | gpd.GeoDataFrame
 
@@ -90,7 +93,12 @@ def read_parcels(
     ``reason`` that is empty unless the parcel cannot be used. Nearby points of a class share a ``parcel_id``.
     ``attrs`` holds ``notes`` on what was assumed and the class table's ``colors`` and ``renamed`` codes.
     """
-    grid = cube if isinstance(cube, Grid) else grid_of(as_cube(cube))
+    if isinstance(cube, Grid):
+        grid = cube
+    else:
+        from sits_clean.imagery.foreign import as_cube
+
+        grid = grid_of(as_cube(cube))
     name = _describe(source)
     if isinstance(source, gpd.GeoDataFrame):
         found = select_rows(source.set_crs(known_crs(name, source.crs, parcels_crs), allow_override=True), where, name)

@@ -11,14 +11,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-import xarray as xr
 from rasterio.windows import Window
 
 from sits_clean.blocks import Arrays, BlockRunner
 from sits_clean.errors import InputError, listed
-from sits_clean.imagery.foreign import as_cube
-from sits_clean.imagery.grid import Grid, grid_of
-from sits_clean.imagery.profiles import cube_days, feature_names, profiles
+from sits_clean.imagery.cube_blocks import CubeBlocks, elapsed_days
+from sits_clean.imagery.grid import Grid
+from sits_clean.imagery.profiles import profiles
 from sits_clean.reference.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.reference.identity import scramble
 
@@ -165,15 +164,14 @@ def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray,
 
 
 def draw_samples(
-    cube: xr.DataArray,
+    cube: CubeBlocks,
     parcels: gpd.GeoDataFrame,
     samples_per_class: int | None,
     seed: int,
     runner: BlockRunner,
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The samples, and for each parcel the reason why it gave none, or an empty text."""
-    cube = as_cube(cube)
-    grid = grid_of(cube)
+    grid = cube.grid
     if not {"parcel_id", "label", "code", "reason"} <= set(parcels.columns):
         raise InputError("These parcels have no ids and codes yet. Pass them through read_parcels first.")
     # Ids only order parcels whose shapes are the same.
@@ -184,7 +182,7 @@ def draw_samples(
     limits = _limits(labels, samples_per_class)
     caps = _caps(labels, footprints.areas, limits)
 
-    sampler = _BlockSampler(cube_days(cube), cube.sizes.get("band", 1), grid.width, seed, caps)
+    sampler = _BlockSampler(elapsed_days(cube.time), len(cube.bands), grid.width, seed, caps)
     owned, observed = np.zeros((2, len(usable)), np.int64)
     pool = _Candidates(caps)
     for _, block in runner.run("Sampling", cube, sampler, footprints.in_block):
@@ -208,21 +206,4 @@ def draw_samples(
     weight = (observed / taken.clip(min=1) * unsampled[labels])[drawn["parcel"]]
     reasons = parcels["reason"].copy()
     reasons[usable.index] = _why_unsampled(footprints, owned, observed, taken)
-    return _table(grid, usable, drawn, weight, feature_names(cube)), reasons
-
-
-def extract_samples(
-    cube: xr.DataArray,
-    parcels: gpd.GeoDataFrame,
-    *,
-    samples_per_class: int | None = None,
-    seed: int = 0,
-    runner: BlockRunner | None = None,
-) -> pd.DataFrame:
-    """Sample gap-filled profiles from the parcels that ``read_parcels`` gave.
-
-    The columns are ``sample_id``, ``parcel_id``, ``label``, ``code``, ``weight``, ``x``, ``y`` and one per date.
-    A weight is the number of labelled pixels that a sample stands for, so weights restore the class priors
-    that the limit changes. The default limit is 5,000 a class, or three a parcel if that is more.
-    """
-    return draw_samples(cube, parcels, samples_per_class, seed, runner or BlockRunner())[0]
+    return _table(grid, usable, drawn, weight, cube.features), reasons

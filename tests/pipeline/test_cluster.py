@@ -9,7 +9,8 @@ from farmland import pixels, refusal
 
 import sits_clean
 from sits_clean import blocks
-from sits_clean.pipeline import inputs
+from sits_clean.imagery import opening
+from sits_clean.imagery.chunks import regular_chunks
 
 distributed = pytest.importorskip("distributed")
 
@@ -52,8 +53,7 @@ def cluster(tmp_path):
 
 def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(scene, results, cluster, tmp_path, monkeypatch):
     client, workers = cluster
-    open_within = inputs.open_within
-    monkeypatch.setattr(inputs, "open_within", lambda *settings: (open_within(*settings)[0].chunk(y=6, x=16), 1))
+    monkeypatch.setattr(opening, "choose_chunks", lambda grid, *_: regular_chunks(grid, 6, 16))
     copies = []
 
     def models_held(dask_worker):
@@ -79,6 +79,13 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(scene, results, 
     assert (out / "training.csv").read_bytes() == (results / "training.csv").read_bytes()
     for name in ("landcover.tif", "confidence.tif"):
         assert np.array_equal(pixels(out / name), pixels(results / name))
+
+
+def test_a_cluster_reads_a_cube_from_another_library(scene, results, cluster, tmp_path):
+    cube = scene.cube.compute().drop_attrs(deep=False).chunk(y=16, x=32)
+    runner = sits_clean.BlockRunner(scheduler=cluster[0].scheduler.address)
+    sits_clean.write_map(cube, sits_clean.load_model(results / "model.npz"), tmp_path / "map.tif", runner=runner)
+    assert np.array_equal(pixels(tmp_path / "map.tif"), pixels(results / "landcover.tif"))
 
 
 def test_a_bad_address_is_named(scene, tmp_path, monkeypatch):

@@ -12,8 +12,9 @@ from farmland import DATES, Scene, ndvi_of, pixels, refusal, true_crops, write_s
 
 import sits_clean
 from sits_clean import BlockRunner
+from sits_clean.imagery import chunks, opening
 from sits_clean.mapping.classification import BlockClassifier
-from sits_clean.pipeline import inputs, run
+from sits_clean.pipeline import resources, run
 from sits_clean.pipeline.mapping import map_with_model
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
@@ -23,14 +24,13 @@ SIGNALLED = """
 import os, sys
 from contextlib import nullcontext
 from sits_clean.cli import main
-from sits_clean.pipeline import inputs
-open_within = inputs.open_within
-inputs.open_within = lambda *settings: (open_within(*settings)[0].chunk(y=12), 1)
+from sits_clean.imagery import chunks, opening
+opening.choose_chunks = lambda grid, *_: chunks.regular_chunks(grid, 12, grid.width)
 def progress(stage, done, total):
     if (stage, done) == ("Mapping", 2):
         os.kill(os.getpid(), int(sys.argv[1]))
 sys.modules["sits_clean.cli.run"].progress_bars = lambda: nullcontext(progress)
-main(sys.argv[2:])
+main([*sys.argv[2:], "--jobs", "1"])
 """
 
 
@@ -50,8 +50,8 @@ def work_done(monkeypatch):
     for name in ("judge", "train_model", "measure_accuracy"):
         spy(run, name)
     spy(BlockClassifier, "__call__")
-    open_within = inputs.open_within
-    monkeypatch.setattr(inputs, "open_within", lambda *settings: (open_within(*settings)[0].chunk(y=12), 1))
+    monkeypatch.setattr(opening, "choose_chunks", lambda grid, *_: chunks.regular_chunks(grid, 12, grid.width))
+    monkeypatch.setattr(resources, "thread_count", lambda jobs: 1)
     return done
 
 
@@ -149,8 +149,8 @@ def test_classify_resumes_too(scene, results, tmp_path, work_done):
         if (stage, done) == ("Mapping", 3):
             raise KeyboardInterrupt
 
-    options = {"confidence": False, "probabilities": False, "map_within": None}
-    job = (scene.cube.chunk(y=12), None, results / "model.npz", tmp_path / "map.tif")
+    options = {"confidence": False, "probabilities": False, "majority": None, "map_within": None}
+    job = (opening.open_blocks(scene.rasters), None, results / "model.npz", tmp_path / "map.tif")
     with pytest.raises(KeyboardInterrupt):
         map_with_model(*job, BlockRunner(1, progress=progress), False, **options)
     assert not visible(tmp_path)

@@ -93,7 +93,7 @@ def test_blocks_threads_and_row_order_change_nothing(scene, results, tmp_path, m
     monkeypatch.setattr("sits_clean.pipeline.inputs.table_bytes", lambda *counts: 0)
     other = Scene.write(tmp_path, register().sample(frac=1, random_state=0))
     other.run(tmp_path / "out", "--jobs", 3, "--memory", resources.FIXED_BYTES + 200_000)
-    assert resources.open_within(other.rasters, {}, resources.FIXED_BYTES + 200_000, 3)[0].data.npartitions > 4
+    assert np.prod(resources.open_within(other.rasters, {}, resources.FIXED_BYTES + 200_000, 3)[0].chunks.shape) > 4
     for name in ("training.csv", "model.npz"):
         assert (tmp_path / "out" / name).read_bytes() == (results / name).read_bytes()
     for name in ("landcover.tif", "confidence.tif"):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rasterio.windows import Window
 
 from sits_clean import BlockRunner, extract_samples, open_cube, rasterize_parcels, read_parcels
+from sits_clean.imagery.foreign import as_blocks
 from sits_clean.imagery.grid import grid_of
 from sits_clean.reference.footprints import Footprints
 from sits_clean.reference.sampling import draw_samples
@@ -101,5 +102,5 @@ def test_every_unused_parcel_has_its_reason(tmp_path):
     shapes, labels, reasons = zip(*cases, strict=True)
     cube = Scene.write(tmp_path, ndvi=ndvi).cube
     parcels = read_parcels(parcel_table(shapes, labels), "crop", cube)
-    assert draw_samples(cube, parcels, None, 0, BlockRunner())[1].tolist() == list(reasons)
-    assert "over its class's sample limit" in draw_samples(cube, parcels, 1, 0, BlockRunner())[1].tolist()
+    assert draw_samples(as_blocks(cube), parcels, None, 0, BlockRunner())[1].tolist() == list(reasons)
+    assert "over its class's sample limit" in draw_samples(as_blocks(cube), parcels, 1, 0, BlockRunner())[1].tolist()
