@@ -41,7 +41,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Map land cover from an NDVI time series and parcels whose labels are partly wrong."""
     # Importing the libraries makes a million lasting objects, which the collector would keep on scanning.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a class name must not crash a console that cannot show it

@@ -13,6 +13,7 @@ import numpy as np
 
 from sits_clean.compiled import kernel
 from sits_clean.trees.rowsets import SET_SIZE, WORDS, intersect, lowest_bit, subtract, tally, unite
+from sits_clean.trees.thresholds import index_cuts, tabulate
 
 if TYPE_CHECKING:
     from sits_clean.trees.flat import FlatTrees
@@ -22,47 +23,12 @@ LEVEL = 2 * SET_SIZE
 
 
 @kernel
-def _tabulate(
-    x: np.ndarray, rows: np.ndarray, cuts: np.ndarray, cut_start: np.ndarray, below: np.ndarray, entry: np.ndarray
-) -> None:
-    """Make ``below[entry[c]]`` the set of rows whose feature is at most ``cuts[c]``."""
-    column = np.empty(SET_SIZE, np.float32)
-    rank = np.empty(SET_SIZE, np.uint32)
-    used = 0
-    for f in range(len(cut_start) - 1):
-        first, last = cut_start[f], cut_start[f + 1]
-        for row in range(len(rows)):
-            column[row] = x[rows[row], f]
-            rank[row] = first
-        span = np.uint32(last - first)
-        while span > 1:  # binary search, all rows in step and without branches
-            half = np.uint32(span >> 1)
-            for row in range(len(rows)):
-                rank[row] += half * (cuts[np.uint32(rank[row] + half - 1)] < column[row])
-            span = np.uint32(span - half)
-        for cut in range(np.uint32(first), np.uint32(last)):
-            entry[cut] = 0
-        for row in range(len(rows)):
-            entry[rank[row]] = 1
-        empty = used
-        for cut in range(np.uint32(first), np.uint32(last)):
-            used += entry[cut]
-            entry[cut] = used
-        used += 1
-        for at in range(empty, used):
-            subtract(below, at, below, at, below, at)
-        for row in range(len(rows)):
-            below[entry[rank[row]], row >> 6] |= np.uint64(1) << np.uint64(row & 63)
-        for at in range(empty + 1, used):
-            unite(below, at, below, at, below, at - 1)
-
-
-@kernel
 def _count(
     roots: np.ndarray,
     nodes: np.ndarray,
     cuts: np.ndarray,
     cut_start: np.ndarray,
+    cells: tuple[np.ndarray, ...],
     vote_start: np.ndarray,
     vote_class: np.ndarray,
     vote_weight: np.ndarray,
@@ -87,7 +53,7 @@ def _count(
     test, children, taken = np.empty(LEVEL, np.uint32), np.empty(LEVEL, np.uint32), np.empty(LEVEL, np.uint8)
     for start in range(0, len(x), SET_SIZE):
         size = min(SET_SIZE, len(x) - start)
-        _tabulate(x, order[start : start + size], cuts, cut_start, below, entry)
+        tabulate(x, order[start : start + size], cuts, cut_start, cells, below, entry)
         for tree in range(len(roots) - 1):
             for word in range(WORDS):
                 filled = min(size - 64 * word, 64)
@@ -173,6 +139,7 @@ class Ballot:
         keys, cut = np.unique(features * len(values) + value, return_inverse=True)
         self.cuts = values[keys % len(values)]
         self.cut_start = np.searchsorted(keys, np.arange(n_features + 1) * len(values))
+        self.cells = index_cuts(self.cuts, self.cut_start)
 
         # A split holds its cut, then its left child and whether each child is a leaf.
         # A leaf holds the class that gets its one whole vote, if there is one, then 0.
@@ -196,5 +163,5 @@ class Ballot:
         sets = _aligned(2 * LEVEL, WORDS, np.uint64)
         chosen = _aligned(votes.shape[1], WORDS, np.uint64)
         whole = _aligned(votes.shape[1], SET_SIZE, np.uint32)
-        splits = (self.roots, self.nodes, self.cuts, self.cut_start)
+        splits = (self.roots, self.nodes, self.cuts, self.cut_start, self.cells)
         _count(*splits, *self.votes, rows, order, below, sets, chosen, whole, votes)
