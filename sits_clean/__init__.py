@@ -16,7 +16,7 @@ _EXPORTS = {
     "read_samples": "tables.samples",
     "write_samples": "tables.samples",
     "clean_samples": "tables.cleaned",
-    "train_model": "mapping.model",
+    "train_model": "mapping.training",
     "save_model": "mapping.model_file",
     "load_model": "mapping.model_file",
     "classify": "cube_stages",

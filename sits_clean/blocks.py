@@ -11,9 +11,9 @@ from rasterio.windows import Window
 from sits_clean.errors import InputError
 from sits_clean.export.staging import whole_file
 from sits_clean.imagery.cube_blocks import CubeBlocks, ReadBlock
+from sits_clean.progress import Progress, silent
 from sits_clean.threads import in_threads, results_in_order
 
-Progress = Callable[[str, int, int], None]
 Arrays = dict[str, np.ndarray]
 # Takes a block's values, its window and what `prepare` made for it. Must be picklable.
 BlockWork = Callable[[np.ndarray, Window, Any], Arrays]
@@ -21,10 +21,6 @@ Task = tuple[ReadBlock, Window, Any]
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
-
-
-def silent(stage: str, done: int, total: int) -> None:
-    """The progress callback of a caller who wants none."""
 
 
 def block_windows(cube: CubeBlocks) -> dict[tuple[int, ...], Window]:

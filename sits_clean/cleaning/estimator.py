@@ -11,7 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from sits_clean.cleaning.cleaner import Cleaner
+from sits_clean.cleaning.parcels import number_groups
 from sits_clean.errors import InputError, listed
+from sits_clean.imagery.profiles import profiles
 
 ROWS_PER_FILL = 20_000
 
@@ -87,7 +89,8 @@ class LabelCleaner(BaseEstimator):
         trusted = np.zeros(len(x), bool) if trusted is None else _per_row("trusted", trusted, len(x))
         trusted = pd.Series(trusted).eq(True).to_numpy(bool, na_value=False)
         random = check_random_state(self.random_state)
-        found = cleaner.judge(_fill_gaps(x), labels, _group_codes(groups, len(x)), trusted, random)
+        groups = np.arange(len(x)) if groups is None else number_groups(_per_row("groups", groups, len(x)))
+        found = cleaner.judge(_fill_gaps(x), labels, groups, trusted, random)
 
         rows = found.rows
         self.keep_, self.score_, self.parcel_score_ = rows["keep"], rows["score"], rows["parcel_score"]
@@ -129,13 +132,6 @@ def _label_codes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     return codes, classes
 
 
-def _group_codes(groups: Any, rows: int) -> np.ndarray:
-    if groups is None:
-        return np.arange(rows)
-    codes, names = pd.factorize(_per_row("groups", groups, rows))
-    return pd.factorize(np.where(codes < 0, len(names) + np.arange(rows), codes))[0]
-
-
 def _fill_gaps(x: np.ndarray) -> np.ndarray:
     """Interpolate each row's gaps between neighbouring columns.
 
@@ -147,14 +143,8 @@ def _fill_gaps(x: np.ndarray) -> np.ndarray:
         return x
     table = pd.DataFrame(x, copy=False)
     centre, spread = table.mean().fillna(0).to_numpy(), table.std().fillna(0).to_numpy() + 1e-30
-    filled, columns = x.copy(), np.arange(x.shape[1])
+    filled = x.copy()
     for rows in np.array_split(gappy, 1 + len(gappy) // ROWS_PER_FILL):
-        z = (x[rows] - centre) / spread
-        known = ~np.isnan(z)
-        before = np.maximum.accumulate(np.where(known, columns, -1), axis=1)
-        after = np.minimum.accumulate(np.where(known, columns, len(columns))[:, ::-1], axis=1)[:, ::-1]
-        before, after = np.where(before < 0, after, before), np.where(after == len(columns), before, after)
-        start, end = (np.take_along_axis(z, side.clip(0, columns[-1]), 1) for side in (before, after))
-        line = start + (end - start) * (columns - before) / np.maximum(after - before, 1)
-        filled[rows] = np.where(known, x[rows], centre + spread * np.nan_to_num(line))
+        line = profiles(((x[rows] - centre) / spread).T, np.arange(x.shape[1]), fewest=1)[0]
+        filled[rows] = np.where(np.isnan(x[rows]), centre + spread * line, x[rows])
     return filled

@@ -5,11 +5,12 @@ Student densities, one on the leading axes only, do best with few parcels. All b
 over parcels, so leaving a fold out is a subtraction.
 """
 
-from collections.abc import Callable
+from operator import call
 
 import numpy as np
 
 from sits_clean.cleaning.blind_forest import BlindForest, with_slopes
+from sits_clean.threads import in_threads
 from sits_clean.trees.binning import bin_features
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.grower import grow_tree
@@ -54,6 +55,7 @@ class Panel:
         self.points = self.project(profiles)
         self.landmarks = self.points[rng.permutation(len(profiles))[:LANDMARKS]]
         self.bumps = self.similarities(self.points)
+        self.penalty = RIDGE * self.similarities(self.landmarks) + 1e-5 * np.eye(len(self.landmarks))
         self.binned = bin_features(with_slopes(profiles))
 
     def project(self, profiles: np.ndarray) -> np.ndarray:
@@ -115,34 +117,38 @@ class Jury:
 
         self.forest = BlindForest.grow(grow, bags, votes, rng, n_jobs)
 
-        def without_each_fold(total: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-            totals = np.array([total(rows) for rows in _folds(bags)])
-            return totals.sum(axis=0) - totals
+        def sums(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+            bumps = panel.bumps[rows]
+            return beliefs[rows].T @ _products(panel.points[rows]), bumps.T @ bumps, bumps.T @ beliefs[rows]
 
-        side = panel.points.shape[1] + 1
-        moments = without_each_fold(lambda rows: beliefs[rows].T @ _products(panel.points[rows]))
-        self.students = [
-            [_Students(fold[:, -axes - 1 :, -axes - 1 :]) for axes in (AXES, LEADING_AXES)]
-            for fold in moments.reshape(FOLDS, classes, side, side)
-        ]
-
+        by_fold = map(np.array, zip(*in_threads(sums, _folds(bags), n_jobs), strict=True))
+        moments, gram, targets = (totals.sum(axis=0) - totals for totals in by_fold)  # each without its own fold
         self.priors = moments[:, :, -1] / moments[:, :, -1].sum(axis=1, keepdims=True)
-        gram = without_each_fold(lambda rows: (bumps := panel.bumps[rows]).T @ bumps)
-        targets = without_each_fold(lambda rows: panel.bumps[rows].T @ beliefs[rows])
         targets -= targets.sum(axis=2, keepdims=True) * self.priors[:, None]
-        penalty = RIDGE * panel.similarities(panel.landmarks) + 1e-5 * np.eye(len(panel.landmarks))
-        self.ridges = np.linalg.solve(gram + penalty, targets)
+        side = panel.points.shape[1] + 1
 
-    def opinions(self, profiles: np.ndarray, bags: np.ndarray) -> np.ndarray:
+        def fit(fold: int) -> tuple[list[_Students], np.ndarray]:
+            squares = moments[fold].reshape(classes, side, side)
+            students = [_Students(squares[:, -axes - 1 :, -axes - 1 :]) for axes in (AXES, LEADING_AXES)]
+            return students, np.linalg.solve(gram[fold] + panel.penalty, targets[fold])
+
+        self.students, self.ridges = zip(*in_threads(fit, range(FOLDS), n_jobs), strict=True)
+
+    def opinions(self, profiles: np.ndarray, bags: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
         """Log scores, ``(4, parcels, classes)``: the forest's, the ridge's and both densities'."""
-        shares = self.forest.shares(with_slopes(profiles), bags)
-        opinions = np.empty((4, *shares.shape))
-        opinions[0] = np.log(shares + FOREST_FLOOR)
-        for fold, rows in enumerate(_folds(bags)):
-            points = self.panel.project(profiles[rows])
-            fitted = self.priors[fold] + self.panel.similarities(points) @ self.ridges[fold]
-            opinions[1, rows] = np.log(fitted.clip(0) + RIDGE_FLOOR)
-            opinions[2:, rows] = [students.opinion(points) for students in self.students[fold]]
+        opinions = np.empty((4, len(profiles), self.priors.shape[1]))
+
+        def hear_forest() -> None:
+            opinions[0] = np.log(self.forest.shares(with_slopes(profiles), bags) + FOREST_FLOOR)
+
+        def hear_others() -> None:
+            for fold, rows in enumerate(_folds(bags)):
+                points = self.panel.project(profiles[rows])
+                fitted = self.priors[fold] + self.panel.similarities(points) @ self.ridges[fold]
+                opinions[1, rows] = np.log(fitted.clip(0) + RIDGE_FLOOR)
+                opinions[2:, rows] = [students.opinion(points) for students in self.students[fold]]
+
+        list(in_threads(call, [hear_forest, hear_others], n_jobs))
         return opinions
 
 

@@ -11,6 +11,12 @@ from scipy import sparse
 MANY_MIXED = 0.2
 
 
+def number_groups(names: np.ndarray) -> np.ndarray:
+    """Each row's group, numbered as they first appear. A row without a name is a group of its own."""
+    codes, found = pd.factorize(names)
+    return pd.factorize(np.where(codes < 0, len(found) + np.arange(len(codes)), codes))[0]
+
+
 @dataclass(frozen=True)
 class Parcels:
     """The units that get a verdict: the rows that share a group and a label, numbered as they first appear.

@@ -111,7 +111,7 @@ class _Trial:
         for done, votes in enumerate(VOTES_BY_ROUND):
             self.bags = deal_bags(parcels, rng)
             self.jury = Jury(self.panel, beliefs, self.bags[members], votes, rng, n_jobs)
-            opinions = self.jury.opinions(profiles[members], self.bags[members])
+            opinions = self.jury.opinions(profiles[members], self.bags[members], n_jobs)
             if not done:
                 self.noise = NoiseModel(opinions, labels)
             else:

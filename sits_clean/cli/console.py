@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
+
+from sits_clean.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars() -> Iterator[Progress]:
     """A ``(stage, done, total)`` callback that draws a bar per stage on a terminal, or logs stage names."""
     if not sys.stderr.isatty():
         seen: set[str] = set()
@@ -28,9 +30,10 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         return
 
     from rich.console import Console
-    from rich.progress import Progress, TaskID, TimeElapsedColumn
+    from rich.progress import Progress as Bars
+    from rich.progress import TaskID, TimeElapsedColumn
 
-    with Progress(*Progress.get_default_columns()[:3], TimeElapsedColumn(), console=Console(stderr=True)) as bars:
+    with Bars(*Bars.get_default_columns()[:3], TimeElapsedColumn(), console=Console(stderr=True)) as bars:
         tasks: dict[str, TaskID] = {}
 
         def draw(stage: str, done: int, total: int) -> None:

@@ -128,8 +128,8 @@ def train(
     Applies its keep and weight columns, if it has them.
     """
     from sits_clean.config import ModelSettings
-    from sits_clean.mapping.model import train_model
     from sits_clean.mapping.model_file import save_model
+    from sits_clean.mapping.training import train_model
     from sits_clean.reference.classes import read_class_table
 
     common, classifier = _check_out(out, flags, table, classes), pick(ModelSettings, flags).classifier

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
@@ -24,7 +23,7 @@ from sits_clean.imagery.grid import Grid
 from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
-from sits_clean.mapping.model import MAX_CODE, Model
+from sits_clean.mapping.model import MAX_CODE, Classes, Model
 from sits_clean.threads import in_threads
 
 LEGEND_TAG = "SITS_CLEAN_LEGEND"
@@ -33,7 +32,7 @@ GDAL_CACHE_BYTES = 128 * 2**20
 
 
 @contextmanager
-def _draft(path: Path, grid: Grid, layer: str, legend: pd.DataFrame, dtype: type) -> Iterator[Any]:
+def _draft(path: Path, grid: Grid, layer: str, classes: Classes, dtype: type) -> Iterator[Any]:
     """An uncompressed GeoTIFF that takes blocks in any order; the COG driver can only copy a whole file."""
     is_map = layer == "landcover"
     with rasterio.open(
@@ -41,15 +40,15 @@ def _draft(path: Path, grid: Grid, layer: str, legend: pd.DataFrame, dtype: type
         "w+",
         **{"driver": "GTiff", "tiled": True, "sparse_ok": True, "interleave": "band", "bigtiff": "if_safer"},
         **{"crs": grid.crs, "transform": grid.transform, "width": grid.width, "height": grid.height},
-        count=len(legend) if layer == "probabilities" else 1,
+        count=len(classes) if layer == "probabilities" else 1,
         dtype=dtype if is_map else np.float32,
         nodata=0 if is_map else np.nan,
     ) as raster:
         raster.update_tags(TIFFTAG_SOFTWARE=f"sits-clean {__version__}")
-        raster.descriptions = list(map(str, legend["label"])) if layer == "probabilities" else [layer]
+        raster.descriptions = [str(entry["label"]) for entry in classes] if layer == "probabilities" else [layer]
         if is_map:
-            raster.update_tags(**{LEGEND_TAG: json.dumps(legend.to_dict("records"))})
-            colors = {row.code: (*bytes.fromhex(row.color[1:]), 255) for row in legend.itertuples()}
+            raster.update_tags(**{LEGEND_TAG: json.dumps(classes)})
+            colors = {entry["code"]: (*bytes.fromhex(entry["color"][1:]), 255) for entry in classes}
             raster.write_colormap(1, {0: (0, 0, 0, 0), **colors})
         yield raster
 
@@ -89,7 +88,7 @@ def write_layers(
 
     ``within`` is the ``Footprints`` to which the map is limited. Returns the map's counts of pixels.
     """
-    grid, legend = cube.grid, model.legend
+    grid, classes = cube.grid, model.classes
     work = BlockClassifier(model, align(cube, model), "confidence" in paths, "probabilities" in paths)
     mapped = unlike = 0
     try:
@@ -97,7 +96,7 @@ def write_layers(
             stack.enter_context(rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES))
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=paths["landcover"].parent)))
             drafts = {
-                name: stack.enter_context(_draft(folder / name, grid, name, legend, work.dtype)) for name in paths
+                name: stack.enter_context(_draft(folder / name, grid, name, classes, work.dtype)) for name in paths
             }
             for window, layers in runner.run("Mapping", cube, work, within.in_block if within else lambda _: ()):
                 for name, values in layers.items():
@@ -105,7 +104,7 @@ def write_layers(
                 mapped += int(np.count_nonzero(layers["landcover"]))
                 unlike += int(np.count_nonzero(layers.get("confidence", 1) == 0))
             if majority:
-                smoothed = stack.enter_context(_draft(folder / "majority", grid, "landcover", legend, work.dtype))
+                smoothed = stack.enter_context(_draft(folder / "majority", grid, "landcover", classes, work.dtype))
                 for window, codes in majority_strips(drafts["landcover"], majority):
                     smoothed.write(codes, 1, window=window)
                 drafts["landcover"] = smoothed
@@ -115,11 +114,11 @@ def write_layers(
             runner.progress("Compressing", 1, 1)
     except (CPLE_BaseError, rasterio.errors.RasterioError) as error:
         raise OSError(f"the map could not be written: {error.__cause__ or error}") from None
-    write_raster_styles(paths, legend)
+    write_raster_styles(paths, classes)
     return {
         "mapped_pixels": mapped,
         "unmapped_pixels": int(pixels[0]),
-        "pixels": dict(zip(map(str, legend["label"]), pixels[legend["code"]].tolist(), strict=True)),
+        "pixels": {str(entry["label"]): int(pixels[entry["code"]]) for entry in classes},
         "unlike_training_share": round(unlike / max(mapped, 1), 6) if "confidence" in paths else None,
     }
 

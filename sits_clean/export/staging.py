@@ -42,13 +42,16 @@ def whole_file(path: Path) -> Iterator[Path]:
     partial.replace(path)
 
 
-def publish(staged: Path, out: Path, last: str = "") -> None:
-    """Move every entry of ``staged`` into ``out``, once all are safely on disk; ``last`` goes last."""
-    entries = sorted(staged.iterdir(), key=lambda path: (path.name == last, path.name))
-    for path in filter(Path.is_file, entries):
+def flush(folder: Path) -> None:
+    """Wait until the folder's files are safely on disk."""
+    for path in filter(Path.is_file, folder.iterdir()):
         with path.open("rb+") as file:
             os.fsync(file.fileno())
-    for path in entries:
+
+
+def move_entries(staged: Path, out: Path, last: str = "") -> None:
+    """Move every entry of ``staged`` into ``out``; ``last`` goes last."""
+    for path in sorted(staged.iterdir(), key=lambda path: (path.name == last, path.name)):
         for suffix in STALE_SIDECARS:
             (out / (path.name + suffix)).unlink(missing_ok=True)
         path.replace(out / path.name)
@@ -66,4 +69,5 @@ def staged_folder(out: Path, names: Iterable[str], overwrite: bool) -> Iterator[
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as folder:
         yield Path(folder)
         refuse_existing(out, names, overwrite)
-        publish(Path(folder), out)
+        flush(Path(folder))
+        move_entries(Path(folder), out)

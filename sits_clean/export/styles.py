@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 
 from sits_clean.imagery.grid import Grid
+from sits_clean.mapping.model import Classes
 
 VERDICT_COLORS = {"removed": "#d7263d", "unsure": "#f49d37", "kept": "#2e7d5b", "unused": "#8d99a6"}
 
@@ -24,22 +24,21 @@ def templates() -> jinja2.Environment:
     )
 
 
-def _render(template: str, legend: pd.DataFrame, **values: Any) -> str:
-    classes = legend.to_dict("records")
+def _render(template: str, classes: Classes, **values: Any) -> str:
     return templates().get_template(template).render(classes=classes, verdicts=VERDICT_COLORS, **values)
 
 
-def style(kind: str, legend: pd.DataFrame) -> str:
+def style(kind: str, classes: Classes) -> str:
     """The QML text of one of the styles in ``styles.xml``."""
-    return _render("style.qml", legend, kind=kind)
+    return _render("style.qml", classes, kind=kind)
 
 
-def write_raster_styles(paths: dict[str, Path], legend: pd.DataFrame) -> None:
+def write_raster_styles(paths: dict[str, Path], classes: Classes) -> None:
     for layer in paths.keys() & {"landcover", "confidence"}:
-        paths[layer].with_suffix(".qml").write_text(style(layer, legend), encoding="utf-8")
+        paths[layer].with_suffix(".qml").write_text(style(layer, classes), encoding="utf-8")
 
 
-def write_project(path: Path, grid: Grid, legend: pd.DataFrame, points: bool) -> None:
+def write_project(path: Path, grid: Grid, classes: Classes, points: bool) -> None:
     """A QGIS project that names its layers by relative paths, so that the folder can be handed on."""
     shape = "points" if points else "areas"
     layers = [
@@ -50,4 +49,4 @@ def write_project(path: Path, grid: Grid, legend: pd.DataFrame, points: bool) ->
         ("Confidence", "./confidence.tif", "confidence", False),
         ("Land cover", "./landcover.tif", "landcover", True),
     ]
-    path.write_text(_render("project.qgs", legend, grid=grid, layers=layers), encoding="utf-8")
+    path.write_text(_render("project.qgs", classes, grid=grid, layers=layers), encoding="utf-8")

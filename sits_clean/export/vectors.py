@@ -9,6 +9,7 @@ import pandas as pd
 
 from sits_clean.export.geopackage import as_points, write_layer, write_styles, write_vector
 from sits_clean.export.styles import style
+from sits_clean.mapping.model import Classes
 from sits_clean.reference.points import is_point
 from sits_clean.reference.review_file import SET_ASIDE_LAYER
 from sits_clean.tables.cleaned import ROW_COLUMNS
@@ -66,7 +67,7 @@ def write_training(
     folder: Path,
     samples: pd.DataFrame,
     parcels: gpd.GeoDataFrame,
-    legend: pd.DataFrame,
+    classes: Classes,
     formats: Iterable[str] = (),
 ) -> None:
     """The kept samples and their parcels, as CSV and GeoPackage and in any further ``formats``."""
@@ -78,7 +79,7 @@ def write_training(
     for layer, table in layers.items():
         write_layer(table, path, layer)
     shape = "points" if all_points(parcels) else "areas"
-    write_styles(path, {"samples": style("class_points", legend), "parcels": style(f"class_{shape}", legend)})
+    write_styles(path, {"samples": style("class_points", classes), "parcels": style(f"class_{shape}", classes)})
     if "shapefile" in formats:
         _write_shapefiles(layers, folder)
     if "geoparquet" in formats:
@@ -91,7 +92,7 @@ def write_review(
     samples: pd.DataFrame,
     parcels: gpd.GeoDataFrame,
     set_aside: gpd.GeoDataFrame,
-    legend: pd.DataFrame,
+    classes: Classes,
 ) -> None:
     """Every parcel with its verdict, the removed samples, and the decisions that apply to no parcel."""
     write_layer(parcels, path, "parcels")
@@ -99,4 +100,4 @@ def write_review(
     if len(set_aside):
         write_layer(set_aside, path, SET_ASIDE_LAYER)
     shape = "points" if all_points(parcels) else "areas"
-    write_styles(path, {"parcels": style(f"verdict_{shape}", legend), "samples": style("removed_samples", legend)})
+    write_styles(path, {"parcels": style(f"verdict_{shape}", classes), "samples": style("removed_samples", classes)})

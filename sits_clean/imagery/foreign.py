@@ -10,6 +10,7 @@ import xarray as xr
 
 from sits_clean.errors import InputError, listed
 from sits_clean.imagery.chunks import USUAL_VALUES, Chunks
+from sits_clean.imagery.crs import raster_crs
 from sits_clean.imagery.cube import labelled_cube
 from sits_clean.imagery.cube_blocks import CubeBlocks, ReadBlock
 from sits_clean.imagery.dates import find_stamps, read_series
@@ -17,7 +18,6 @@ from sits_clean.imagery.grid import grid_of
 from sits_clean.imagery.names import feature_word, has_word
 from sits_clean.imagery.reader import NDVI_RANGE
 from sits_clean.imagery.scales import infer_scale, untagged_fill, weigh
-from sits_clean.imagery.target import parse_crs
 
 _AXES = {
     "x": ("x", "lon", "longitude", "easting"),
@@ -133,7 +133,7 @@ def _mapping(array: xr.DataArray, geographic: bool) -> dict[str, str]:
             "The cube has no CRS. Give it one with cube.rio.write_crs(...), or open its Zarr or NetCDF file "
             'with decode_coords="all".'
         )
-    return {"crs_wkt": parse_crs(str(crs)).to_wkt()}
+    return {"crs_wkt": raster_crs(str(crs)).to_wkt()}
 
 
 def _time(array: xr.DataArray, dim: Any) -> np.ndarray:

@@ -7,19 +7,21 @@ from sits_clean.compiled import kernel
 MIN_OBSERVATIONS = 3
 
 
-def profiles(values: np.ndarray, days: np.ndarray, *, bands: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def profiles(
+    values: np.ndarray, days: np.ndarray, *, bands: int = 1, fewest: int = MIN_OBSERVATIONS
+) -> tuple[np.ndarray, np.ndarray]:
     """Gap-filled features, one row per pixel, and whether each pixel was observed often enough.
 
     ``values`` is (time, ...) or (band, time, ...), NaN where missing, and ``days`` increases. A gap is
     interpolated linearly over real days; before the first and after the last observation, that observation
-    is held. A profile takes three observations in every band, or half the dates of a series shorter than
-    five. Any other pixel's row is zeros.
+    is held. A profile takes the ``fewest`` observations in every band, or half the dates if that is less.
+    Any other pixel's row is zeros.
     """
     days = np.array(days, dtype=np.float64)
     planes = np.require(values, np.float32, ["C", "W"]).reshape(bands * days.size, -1)
     x = np.empty(planes.shape[::-1], np.float32)
     observed = np.empty(len(x), np.bool_)
-    _fill(planes, days, min(MIN_OBSERVATIONS, (days.size + 1) // 2), x, observed)
+    _fill(planes, days, min(fewest, (days.size + 1) // 2), x, observed)
     return x, observed
 
 

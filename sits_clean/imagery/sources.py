@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import RasterioError
@@ -164,6 +163,8 @@ def _check_length(file: File, dataset: Any) -> None:
 
 def _netcdf_names(dataset: Any) -> list[str]:
     """Each band's variable and, from a CF time axis, its date."""
+    import pandas as pd
+
     file_tags, names = dataset.tags(), []
     for band in dataset.indexes:
         tags = dataset.tags(band)

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sits_clean.errors import InputError
+from sits_clean.imagery.crs import raster_crs
 from sits_clean.imagery.dates import compile_pattern
 from sits_clean.imagery.files import File, Paths, find_files
 from sits_clean.imagery.findings import Findings
@@ -25,7 +26,7 @@ from sits_clean.imagery.scenes import scene_images, scene_of, worth_opening
 from sits_clean.imagery.series import Timeline, series_images
 from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.sources import VALIDITY, Layer, read_layers
-from sits_clean.imagery.target import parse_crs, target_grid
+from sits_clean.imagery.target import target_grid
 from sits_clean.imagery.warp import overlap, shift
 
 MAX_DATES = 3000
@@ -119,7 +120,7 @@ def _georeferenced(layers: list[Layer], masks: set[Layer], settings: ImagerySett
             continue
         elif not grid.crs and settings.crs:
             findings.note("Taken to be in the CRS given, having none: {}.", source.file.name)
-            grid = replace(grid, crs=parse_crs(settings.crs))
+            grid = replace(grid, crs=raster_crs(settings.crs))
         elif not grid.crs:
             findings.problem("{}: no CRS. Give it with --crs, or assign it: gdal_edit -a_srs.", source.file.path)
             continue

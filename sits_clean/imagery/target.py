@@ -10,26 +10,14 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from rasterio.crs import CRS
-from rasterio.errors import CRSError, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 
 from sits_clean.errors import InputError
+from sits_clean.imagery.crs import raster_crs
 from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Grid, Window
 from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.warp import Box, overlap, project_box, same_crs, shift, source_position
-
-
-def parse_crs(text: str) -> CRS:
-    """A CRS from an EPSG code, WKT or PROJ string."""
-    try:
-        with rasterio.Env():
-            code = re.fullmatch(r"(?:epsg[: ]*)?([0-9]{4,6})", text.strip(), re.IGNORECASE)
-            # GDAL would fetch a URL or open a path given in place of a definition.
-            if not re.match(r"\s*(\w+:)?/", text) and (crs := CRS.from_string(f"EPSG:{code[1]}" if code else text)):
-                return crs
-    except (CRSError, ValueError):
-        pass
-    raise InputError(f"{text[:60]!r} is not a known CRS. Give it as EPSG:2154, WKT or a PROJ string.")
 
 
 def target_grid(grids: Sequence[Grid], settings: ImagerySettings) -> Grid:
@@ -42,7 +30,7 @@ def target_grid(grids: Sequence[Grid], settings: ImagerySettings) -> Grid:
         box: Box = lattice.bounds
     else:
         base = _base(counts)
-        lattice = _lattice(base, parse_crs(settings.crs) if settings.crs else base.crs, settings.resolution)
+        lattice = _lattice(base, raster_crs(settings.crs) if settings.crs else base.crs, settings.resolution)
         area = _aoi(settings.aoi, lattice.crs) if settings.aoi else None
         box = _extent(counts, base, lattice.crs, area)
     if settings.aoi:

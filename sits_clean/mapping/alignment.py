@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from sits_clean.errors import InputError, listed
 from sits_clean.imagery.cube_blocks import CubeBlocks, elapsed_days
 from sits_clean.mapping.model import Model
-from sits_clean.tables.features import dated_columns, feature_bands
+from sits_clean.tables.feature_names import dated_columns, feature_bands
+
+DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -30,22 +31,31 @@ class Alignment:
         return picked
 
 
-def _matches(wanted: pd.DatetimeIndex, offered: pd.DatetimeIndex) -> np.ndarray:
+def _matches(wanted: np.ndarray, offered: np.ndarray) -> np.ndarray:
     """The position in ``offered`` of each wanted date, or -1. A date may be off by a quarter of its gap."""
-    gaps = np.diff(wanted) / np.timedelta64(1, "D")
+    gaps = np.diff(wanted) / DAY
     room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)).clip(max=32) / 4
-    nearest = offered.get_indexer(wanted, method="nearest")
-    return np.where(np.abs((offered[nearest] - wanted).days) <= room, nearest, -1)
+    days = offered.astype(np.int64)
+    nearest = np.searchsorted((days[:-1] + days[1:]) / 2, wanted.astype(np.int64), "right")
+    return np.where(np.abs(offered[nearest] - wanted) / DAY <= room, nearest, -1)
 
 
-def _span(dates: pd.DatetimeIndex) -> str:
-    return f"{len(dates)} dates from {dates[0].date()} to {dates[-1].date()}"
+def _span(dates: np.ndarray) -> str:
+    return f"{len(dates)} dates from {dates[0]} to {dates[-1]}"
 
 
-def _same_season(wanted: pd.DatetimeIndex, offered: pd.DatetimeIndex) -> pd.DatetimeIndex:
+def _years_later(dates: np.ndarray, years: int) -> np.ndarray:
+    """The same days of the same months; 29 February may become the 28th."""
+    months = dates.astype("datetime64[M]")
+    later = months + np.timedelta64(years, "Y")
+    return np.minimum(later + (dates - months), later + np.timedelta64(1, "M") - DAY)
+
+
+def _same_season(wanted: np.ndarray, offered: np.ndarray) -> np.ndarray:
     """The offered dates that stand for the wanted ones, in the model's own year or in a single other one."""
-    shifts = range(offered[0].year - wanted[0].year - 1, offered[-1].year - wanted[0].year + 1)
-    shifted = {years: wanted + pd.DateOffset(years=years) for years in shifts}
+    first = wanted[0].item().year
+    shifts = range(offered[0].item().year - first - 1, offered[-1].item().year - first + 1)
+    shifted = {years: _years_later(wanted, years) for years in shifts}
     found = {years: _matches(dates, offered) for years, dates in shifted.items()}
     fitting = [years for years, at in found.items() if (at >= 0).all()]
     if 0 in fitting or len(fitting) == 1:
@@ -53,21 +63,21 @@ def _same_season(wanted: pd.DatetimeIndex, offered: pd.DatetimeIndex) -> pd.Date
     if fitting:
         raise InputError(
             f"The imagery has the model's dates in several years, starting in "
-            f"{listed(wanted[0].year + years for years in fitting)}. Choose one with --start and --end."
+            f"{listed(first + years for years in fitting)}. Choose one with --start and --end."
         )
     best = max(found, key=lambda years: ((found[years] >= 0).sum(), -abs(years)))
     raise InputError(
         f"The model was trained on {_span(wanted)}; the imagery has {_span(offered)}, and none near "
-        f"{listed(shifted[best][found[best] < 0].date, 4)}. Add those images, or give both the same regular "
+        f"{listed(shifted[best][found[best] < 0], 4)}. Add those images, or give both the same regular "
         "dates: train and classify with one --step, and a --start on the same day of the year."
     )
 
 
-def _model_steps(features: list[str], held: pd.Index, offered: pd.Index) -> pd.Index:
+def _model_steps(features: list[str], held: np.ndarray, offered: np.ndarray) -> np.ndarray:
     """The steps of the imagery that stand for a model's NDVI features; ``offered`` includes the empty ones."""
-    days = pd.DatetimeIndex([day for _, day in dated_columns(features).values()])
-    if isinstance(offered, pd.DatetimeIndex) and len(days) == len(features):
-        if not (days.is_unique and days.is_monotonic_increasing):
+    days = np.array([day for _, day in dated_columns(features).values()], "datetime64[D]")
+    if offered.dtype.kind == "M" and len(days) == len(features):
+        if (days[1:] <= days[:-1]).any():
             raise InputError("The model's features repeat a date within a band. Train it on one column a date.")
         return _same_season(days, offered)
     # An undated model's features bear the numbers of the images that were not empty when it was trained.
@@ -101,14 +111,14 @@ def align(cube: CubeBlocks, model: Model) -> Alignment:
         )
 
     dated = cube.time.dtype.kind == "M"
-    held = pd.Index(cube.time.astype("datetime64[D]") if dated else cube.time)
+    held = cube.time.astype("datetime64[D]") if dated else cube.time
     # A date that is empty on this imagery is a gap like any other.
-    offered = held.union(pd.Index(cube.dropped_dates).astype(held.dtype))
+    offered = np.union1d(held, np.array(cube.dropped_dates, held.dtype))
     wanted, notes = _model_steps(model.features[:n_dates], held, offered), []
     if not (dated and dated_columns(model.features)):
         notes.append("The model or the imagery is undated, so images are matched by position; check their order.")
-    if not wanted.equals(held):
+    if not np.array_equal(wanted, held):
         notes.append(f"The model takes {n_dates} dates; empty ones are interpolated, and others are not used.")
-    steps = held.get_indexer(wanted)
-    planes = [np.where(steps < 0, -1, cube.bands.index(band) * len(held) + steps) for band in bands]
-    return Alignment(np.concatenate(planes), elapsed_days(wanted.to_numpy()), notes)
+    present, steps = np.isin(wanted, held), np.searchsorted(held, wanted)
+    planes = [np.where(present, cube.bands.index(band) * len(held) + steps, -1) for band in bands]
+    return Alignment(np.concatenate(planes), elapsed_days(wanted), notes)

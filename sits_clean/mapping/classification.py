@@ -39,7 +39,7 @@ class BlockClassifier:
 
     @property
     def dtype(self) -> type:
-        return np.uint8 if self.model.legend["code"].max() <= 255 else np.uint16
+        return np.uint8 if max(entry["code"] for entry in self.model.classes) <= 255 else np.uint16
 
     def __call__(self, values: np.ndarray, window: Window, within: Any = ()) -> Arrays:
         """``within`` holds the footprints to which the map is limited, if it is."""
@@ -48,7 +48,7 @@ class BlockClassifier:
         if within:
             wanted &= within.owners(window).ravel() >= 0
         order = np.flatnonzero(wanted)
-        codes = np.array(model.legend["code"], np.uint16)
+        codes = np.array([entry["code"] for entry in model.classes], np.uint16)
         winner, share = np.zeros(len(x), np.uint16), np.full(len(x), np.nan, np.float32)
         shares = np.full((len(codes) * self.probabilities, len(x)), np.nan, np.float32)
         batch = max(1, VOTES_PER_BATCH // len(codes))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sits_clean.blocks import Progress, silent
 from sits_clean.mapping.accuracy import Agreement, figure, interval
+from sits_clean.progress import Progress, silent
 from sits_clean.tables.samples import TrainingArrays
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.walk import class_votes

@@ -10,7 +10,6 @@ from tokenize import TokenError
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 from pydantic import BaseModel, Field, StrictInt, StrictStr
 
 from sits_clean.errors import InputError
@@ -59,7 +58,7 @@ def write_model(model: Model, path: Path) -> None:
     metadata = _Metadata(
         format_version=FORMAT_VERSION,
         classifier=model.classifier,
-        classes=model.legend.to_dict("records"),
+        classes=[_Class(**entry) for entry in model.classes],
         features=model.features,
         radius=model.envelope.radius,
     )
@@ -122,9 +121,9 @@ def _read(path: Path) -> Model:
     _require(len(envelope.prototypes), "no prototypes")
     trees = FlatTrees(**arrays, n_classes=len(metadata.classes))
     _check_trees(trees, len(metadata.features))
-    legend = pd.DataFrame([entry.model_dump() for entry in metadata.classes])
-    _require(legend["code"].is_unique, "a class code twice")
-    return Model(trees, legend, metadata.features, envelope, metadata.classifier)
+    classes = [entry.model_dump() for entry in metadata.classes]
+    _require(len({entry["code"] for entry in classes}) == len(classes), "a class code twice")
+    return Model(trees, classes, metadata.features, envelope, metadata.classifier)
 
 
 def load_model(path: str | Path) -> Model:

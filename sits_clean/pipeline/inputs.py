@@ -11,7 +11,7 @@ from sits_clean.config import ParcelSettings, Recipe, values_of
 from sits_clean.imagery.cube_blocks import CubeBlocks
 from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.mapping.assessment import require_common_classes
-from sits_clean.pipeline.resources import open_within, table_bytes
+from sits_clean.pipeline.resources import decoded_once, open_within, table_bytes
 from sits_clean.pipeline.workspace import fingerprint
 from sits_clean.reference.decisions import Review, gather_decisions, with_decided_labels
 from sits_clean.reference.footprints import Footprints
@@ -53,6 +53,8 @@ def open_inputs(recipe: Recipe) -> Inputs:
         samples = expected_samples(parcels, grid, recipe.samples_per_class)
         tables = table_bytes(len(parcels), samples, len(cube.features))
         cube, threads = open_within(*imagery, recipe.memory, recipe.jobs, tables)
+    elif not recipe.scheduler:
+        cube = decoded_once(cube)
     decisions = current_review(recipe, parcels).per_parcel(parcels)
     validation = None
     if recipe.validation:

@@ -2,10 +2,11 @@
 
 import ctypes
 import platform
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-import pyarrow
 
 from sits_clean.errors import InputError
 from sits_clean.imagery.cube_blocks import CubeBlocks
@@ -18,12 +19,15 @@ FIXED_BYTES = 700_000_000
 BYTES_PER_VALUE = 14
 BYTES_PER_PIXEL = 100
 SMALLEST_BLOCK = 64 * 64
+HELD_BYTES = 200_000_000
 # Parcels and samples stay in memory for the whole run, and are copied as it goes.
 BYTES_PER_PARCEL, BYTES_PER_SAMPLE, BYTES_PER_SAMPLE_VALUE = 2000, 500, 20
 
 
 def release_memory() -> None:
     """Give back what a finished stage has freed. The allocators would hold on to it, in pieces too small to reuse."""
+    import pyarrow
+
     pyarrow.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
@@ -31,6 +35,13 @@ def release_memory() -> None:
 
 def table_bytes(parcels: int, samples: int, features: int) -> int:
     return parcels * BYTES_PER_PARCEL + samples * (BYTES_PER_SAMPLE + features * BYTES_PER_SAMPLE_VALUE)
+
+
+def decoded_once(cube: CubeBlocks) -> CubeBlocks:
+    """A small cube that holds on to its blocks, so that mapping need not decode what sampling did."""
+    if 4 * len(cube.features) * cube.grid.width * cube.grid.height > HELD_BYTES:
+        return cube
+    return replace(cube, reader=cache(lambda i, j: cache(cube.reader(i, j))))
 
 
 def open_within(

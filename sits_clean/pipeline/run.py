@@ -8,7 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from sits_clean.blocks import BlockRunner, Progress, silent
+from sits_clean.blocks import BlockRunner
 from sits_clean.config import Recipe, validated
 from sits_clean.errors import InputError
 from sits_clean.export.rasters import write_layers
@@ -18,13 +18,14 @@ from sits_clean.export.styles import write_project
 from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, write_training
 from sits_clean.mapping.assessment import compare
 from sits_clean.mapping.class_map import mapped_classes, open_class_map
-from sits_clean.mapping.model import train_model
 from sits_clean.mapping.model_file import load_model, write_model
+from sits_clean.mapping.training import train_model
 from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review, input_files, open_inputs, run_fingerprint
 from sits_clean.pipeline.learning import judge, measure_accuracy, read_judgement, write_judgement
 from sits_clean.pipeline.record import describe_counts, describe_inputs, describe_review
 from sits_clean.pipeline.resources import release_memory
 from sits_clean.pipeline.workspace import Destination, Workspace, open_workspace, read_json, write_json
+from sits_clean.progress import Progress, silent
 from sits_clean.reference.review_file import added_columns
 from sits_clean.reference.sampling import draw_samples
 from sits_clean.reference.verdicts import parcel_verdicts
@@ -109,13 +110,13 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
         record |= describe_counts(parcels, samples, model.legend)
         write_model(model, folder / "model.npz")
         write_delimited(model.legend, folder / "legend.csv")
-        write_training(folder, samples, parcels, model.legend, recipe.formats)
-        write_project(folder / "project.qgs", inputs.cube.grid, model.legend, all_points(parcels))
+        write_training(folder, samples, parcels, model.classes, recipe.formats)
+        write_project(folder / "project.qgs", inputs.cube.grid, model.classes, all_points(parcels))
         # Read again: the analyst may have gone on deciding while this ran.
         review = current_review(recipe, inputs.parcels)
         record["review"] = describe_review(review, inputs.decisions, inputs.parcels)
         reviewed = parcels.assign(decision=review.cells).join(added_columns(recipe.out / REVIEW, inputs.parcels))
-        write_review(folder / REVIEW, samples, reviewed, review.set_aside, model.legend)
+        write_review(folder / REVIEW, samples, reviewed, review.set_aside, model.classes)
     record |= {"outputs": _result_names(recipe), "timings": timed.seconds}
     if recipe.report:
         with timed("report"):

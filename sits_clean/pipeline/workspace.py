@@ -15,7 +15,7 @@ import filelock
 
 from sits_clean import __version__
 from sits_clean.errors import InputError
-from sits_clean.export.staging import publish, refuse_existing, whole_file
+from sits_clean.export.staging import flush, move_entries, refuse_existing, whole_file
 
 Result = TypeVar("Result")
 
@@ -97,14 +97,21 @@ class Workspace:
         return result
 
     def publish(self, stale: Iterable[str] = ()) -> None:
-        """Move the results into place, and drop the ``stale`` files of an earlier job."""
-        destination = self.destination
+        """Move the results into place, and drop the ``stale`` files of an earlier job.
+
+        Files can only be renamed one by one. The earlier job's last file goes aside before any is, so that a mix of
+        old and new never looks finished.
+        """
+        out, hidden, last = self.destination.out, self.destination.hidden, self.destination.names[-1]
+        flush(self.staged)
         with _uninterrupted():
-            destination.moving.touch()
-            publish(self.staged, destination.out, last=destination.names[-1])
+            self.destination.moving.touch()
+            with suppress(FileNotFoundError):
+                (out / last).replace(hidden / f"earlier-{last}")
             for name in stale:
-                (destination.out / name).unlink(missing_ok=True)
-            shutil.rmtree(destination.hidden)
+                (out / name).unlink(missing_ok=True)
+            move_entries(self.staged, out, last)
+            shutil.rmtree(hidden)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import pyproj
 import shapely
 
 from sits_clean.errors import InputError, listed
+from sits_clean.imagery.crs import parse_crs
 from sits_clean.imagery.grid import Grid
 from sits_clean.reference.points import located_rows
 from sits_clean.tables.columns import match_column, require_column
@@ -39,13 +40,6 @@ READ_ERRORS = (
     pa.ArrowException,
     shapely.errors.ShapelyError,
 )
-
-
-def parse_crs(crs: Any) -> pyproj.CRS:
-    try:
-        return pyproj.CRS.from_user_input(crs)
-    except pyproj.exceptions.CRSError:
-        raise InputError(f"'{crs}' is not a known CRS. Give a code such as EPSG:2154.") from None
 
 
 def known_crs(path: object, recorded: Any, given: Any) -> pyproj.CRS:

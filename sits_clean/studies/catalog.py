@@ -9,10 +9,11 @@ import pandas as pd
 
 from sits_clean.errors import InputError, listed
 from sits_clean.export.staging import refuse_inputs, staged_folder
+from sits_clean.progress import Progress
 from sits_clean.studies.detection import METHODS, detection_digest, detection_study, summarise_detection
 from sits_clean.studies.figures import draw_detection, draw_iterations
 from sits_clean.studies.iterations import iteration_digest, iteration_study, summarise_iterations
-from sits_clean.studies.trials import Design, Progress, Samples, mean_and_spread
+from sits_clean.studies.trials import Design, Samples, mean_and_spread
 from sits_clean.tables.samples import read_samples, training_arrays
 
 STUDIES = ("detection", "iterations", "ensembles")

@@ -12,7 +12,8 @@ from sits_clean.cleaning.estimator import LabelCleaner
 from sits_clean.cleaning.neighbours import find_neighbours
 from sits_clean.cleaning.proximity import outlier_scores
 from sits_clean.errors import InputError, listed
-from sits_clean.studies.trials import Design, Progress, Samples, mean_and_spread
+from sits_clean.progress import Progress
+from sits_clean.studies.trials import Design, Samples, mean_and_spread
 from sits_clean.trees.forest import grow_forest
 
 METHODS = (*PROXIMITIES, *DETECTORS, "vote")

@@ -8,7 +8,8 @@ import pandas as pd
 
 from sits_clean.cleaning import PROXIMITIES
 from sits_clean.cleaning.removal import rank_kept, remove_iteratively
-from sits_clean.studies.trials import Design, Progress, Samples, mean_and_spread
+from sits_clean.progress import Progress
+from sits_clean.studies.trials import Design, Samples, mean_and_spread
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.forest import grow_forest
 from sits_clean.trees.walk import class_votes

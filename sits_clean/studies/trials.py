@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +14,6 @@ from sits_clean.studies.noise import add_label_noise
 from sits_clean.studies.synthetic import synthetic_table
 
 ROWS_PER_CLASS = 500
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)

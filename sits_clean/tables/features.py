@@ -1,18 +1,18 @@
-"""Which columns of a sample table hold the profile, and for which bands and dates."""
+"""Which columns of a sample table hold the profile."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date
 from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from sits_clean.errors import InputError, listed
-from sits_clean.imagery.dates import MONTHS, find_stamps, read_series
+from sits_clean.imagery.dates import MONTHS
 from sits_clean.tables.columns import folded
 from sits_clean.tables.delimited import as_numbers
+from sits_clean.tables.feature_names import dated_columns
 
 _THING = "(parcel(le)?|field|poly(gon)?|plot|point|sample|pixel|row|object|origin)"
 # A column with one of these words in its name describes the sample, not the land.
@@ -49,21 +49,6 @@ def _is_measurement(cells: pd.Series) -> bool:
     numbers = as_numbers(cells)[0]
     counts_rows = len(numbers) > 10 and numbers.is_unique and numbers.max() - numbers.min() == len(numbers) - 1
     return not counts_rows and numbers.abs().median() <= LARGEST_STORED_VALUE
-
-
-def _band(name: str) -> str:
-    """The band in a name without its dates: ``ndvi``, unless the last word names another."""
-    words = re.findall(r"[a-z][a-z0-9]*", re.sub(r"t\d{6}|t\d\d[a-z]{3}", " ", name))
-    return "ndvi" if not words or "ndvi" in words or words[-1] in ("x", "d", "t", "date") else words[-1]
-
-
-def dated_columns(names: Sequence[str]) -> dict[str, tuple[str, date]]:
-    """The band and date of each name that has a date, such as ``ndvi_20150711`` or ``11/07/2015``."""
-    stamps = {name: found for name in names if (found := [s for s in find_stamps(name[:200]) if s.full])}
-    culprits = [f"Column '{name}'" for name in stamps]
-    days = read_series([found[0] for found in stamps.values()], culprits, "Name the columns like 2021-03-25.")
-    undated = (re.sub("|".join(re.escape(s.text) for s in found), " ", name.lower()) for name, found in stamps.items())
-    return dict(zip(stamps, zip(map(_band, undated), days, strict=True), strict=True))
 
 
 def _numbered_series(names: Sequence[str]) -> dict[str, list[str]]:
@@ -118,10 +103,3 @@ def feature_columns(table: pd.DataFrame, patterns: Sequence[str] = ()) -> list[s
         bands = list(dict.fromkeys(band for band, _ in dated.values()))
         chosen.sort(key=lambda name: (dated[name][0] != "ndvi", bands.index(dated[name][0]), dated[name][1]))
     return chosen
-
-
-def feature_bands(features: Sequence[str]) -> list[str]:
-    """Each feature's band. Unless the first is named NDVI, all count as NDVI, as other programs' columns do."""
-    dated = dated_columns(features)
-    bands = [dated[name][0] if name in dated else re.sub(r"[ _]*\d+$", "", name) for name in features]
-    return bands if bands[0] == "ndvi" else ["ndvi"] * len(bands)

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sits_clean.cleaning.parcels import number_groups
 from sits_clean.errors import InputError, listed
 from sits_clean.export.staging import staged_folder
 from sits_clean.imagery.profiles import profiles
 from sits_clean.tables.columns import match_column, require_column
 from sits_clean.tables.delimited import as_flags, as_numbers, read_delimited, write_delimited
-from sits_clean.tables.features import dated_columns, feature_columns
+from sits_clean.tables.feature_names import dated_columns
+from sits_clean.tables.features import feature_columns
 from sits_clean.tables.labels import label_key, sorted_classes, tidy_labels
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
@@ -156,11 +158,7 @@ def _weights(samples: pd.DataFrame) -> np.ndarray:
 
 def _groups(parcels: pd.Series) -> np.ndarray:
     position, names = pd.factorize(parcels)
-    keys = pd.Series([label_key(name) or None for name in names] + [None], dtype=object)
-    groups = pd.factorize(keys)[0][position]
-    alone = groups < 0
-    groups[alone] = len(names) + np.arange(alone.sum())
-    return pd.factorize(groups)[0]
+    return number_groups(np.array([*(label_key(name) or None for name in names), None], object)[position])
 
 
 def training_arrays(samples: pd.DataFrame) -> TrainingArrays:

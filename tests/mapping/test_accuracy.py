@@ -15,7 +15,7 @@ from sits_clean.mapping import holdout
 from sits_clean.mapping.accuracy import Agreement
 from sits_clean.mapping.areas import area_estimates
 from sits_clean.mapping.class_map import open_class_map
-from sits_clean.mapping.model import fit_trees
+from sits_clean.mapping.training import fit_trees
 from sits_clean.tables.samples import TrainingArrays
 
 # Olofsson et al. 2014, Table 8.

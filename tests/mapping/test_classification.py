@@ -1,4 +1,5 @@
 from collections import Counter
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from sits_clean import (
     train_model,
     write_map,
 )
-from sits_clean.mapping import majority
+from sits_clean.mapping import alignment, majority
 from sits_clean.mapping.envelope import Envelope
 from sits_clean.mapping.legend import make_legend
 from sits_clean.trees.walk import class_probabilities
@@ -89,6 +90,30 @@ def test_a_model_applies_to_another_year_with_spare_and_empty_dates(model, tmp_p
     write_series(tmp_path, ndvi, DATES + pd.DateOffset(years=3, days=2))
     write_series(tmp_path, ndvi[3:4], pd.DatetimeIndex(["2024-12-24"]))
     assert agreement(open_cube(tmp_path), model) > 0.99
+
+
+@given(st.dates(date(1990, 1, 1), date(2040, 1, 1)), st.integers(-9, 9))
+def test_a_season_moves_by_calendar_years(day, years):
+    moved = alignment._years_later(np.array([day], "datetime64[D]"), years)
+    assert moved[0] == pd.Timestamp(day) + pd.DateOffset(years=years)
+
+
+def test_a_model_finds_its_bands_and_dates_among_others(scene):
+    def banded(**bands):
+        return xr.concat(list(bands.values()), pd.Index(list(bands), name="band"))
+
+    cube = banded(ndvi=scene.cube, swir=1 - scene.cube).isel(time=slice(1, None))
+    model = train_model(extract_samples(cube, read_parcels(scene.parcels, "truth", cube)))
+    wider = banded(ndvi=scene.cube, blue=0 * scene.cube, swir=1 - scene.cube)
+    assert classify(wider, model).equals(classify(cube, model))
+
+
+def test_a_colour_changed_in_the_legend_reaches_the_map(scene, results, tmp_path):
+    model = load_model(results / "model.npz")
+    model.legend.loc[0, "color"] = "#010203"
+    write_map(scene.cube, model, tmp_path / "map.tif")
+    with rasterio.open(tmp_path / "map.tif") as raster:
+        assert raster.colormap(1)[1] == (1, 2, 3, 255)
 
 
 def test_undated_stacks_line_up_by_band_whichever_is_empty(scene, tmp_path):

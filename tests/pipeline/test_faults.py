@@ -87,7 +87,10 @@ def test_an_unfinished_run_needs_no_overwrite(scene, tmp_path, work_done):
     assert work_done == ["judge", "train_model", "measure_accuracy", *["__call__"] * 4]
 
 
-def test_a_run_stopped_while_moving_its_results_is_unfinished(scene, tmp_path, monkeypatch):
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_a_run_stopped_while_moving_its_results_is_unfinished(scene, results, tmp_path, monkeypatch, flags):
+    if flags:
+        shutil.copytree(results, tmp_path, dirs_exist_ok=True)
     replace = Path.replace
 
     def failing(path, target):
@@ -97,7 +100,7 @@ def test_a_run_stopped_while_moving_its_results_is_unfinished(scene, tmp_path, m
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", failing)
-        refusal(*scene.arguments(tmp_path))
+        refusal(*scene.arguments(tmp_path, *flags))
     assert "landcover.tif" in visible(tmp_path) and "run.json" not in visible(tmp_path)
     scene.run(tmp_path)
 
