@@ -13,7 +13,11 @@ from sits_clean.imagery.sources import Layer
 from sits_clean.imagery.warp import shift, source_position
 
 USUAL_VALUES = 512 * 512 * 23
-MAX_VALUES = 38_000_000  # 152 MB of float32
+LARGEST_AREA = 1_650_000  # pixels
+# 152 MB of float32; and 460 MB, for a long series whose files would otherwise be decoded too many times over.
+MOST_VALUES = 38_000_000, 115_000_000
+# How many times is too many. A warp itself takes about two decodings, so it hides more.
+TOLERATED_REPEATS, TOLERATED_WITH_A_WARP = 2, 4
 _OPENING_BYTES = 60_000  # turning to another file takes about as long as decoding this much
 
 
@@ -86,12 +90,22 @@ def choose_chunks(grid: Grid, layers: Iterable[Layer], features: int, block_pixe
     or a warp cuts across them.
     """
     weights, files = _layouts(grid, layers)
+    usual = block_pixels or max(min(USUAL_VALUES // features, 512 * 512), 1)
+    tolerated = TOLERATED_REPEATS if all(layout.offset for layout in weights) else TOLERATED_WITH_A_WARP
+    for values in MOST_VALUES:
+        most = block_pixels or max(min(values // features, LARGEST_AREA), 1)
+        chunks = _cheapest(grid, weights, files, usual, most)
+        if chunks.repeats <= tolerated:
+            break
+    return chunks
+
+
+def _cheapest(grid: Grid, weights: Counter[_Layout], files: int, usual: int, most: int) -> Chunks:
+    """Among blocks of ``usual`` to ``most`` pixels."""
     main = max(weights, key=lambda layout: (layout.offset is not None, weights[layout]))
     origin, whole = main.offset or (0, 0), (grid.height, grid.width)
-    usual = block_pixels or max(min(USUAL_VALUES // features, 512 * 512), 1)
-    most = block_pixels or max(min(MAX_VALUES // features, 2048 * 2048), 1)
     shapes = set()
-    for pixels in {most, *(min(usual << doublings, most) for doublings in range(5))}:
+    for pixels in {most, *(min(usual << doublings, most) for doublings in range(6))}:
         for width in {grid.width, pixels, *(factor << power for factor in (1, 3) for power in range(3, 14))}:
             if width <= min(pixels, grid.width):
                 rows = pixels // width

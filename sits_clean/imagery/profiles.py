@@ -7,21 +7,28 @@ from sits_clean.compiled import kernel
 MIN_OBSERVATIONS = 3
 
 
+def has_profile(values: np.ndarray, dates: int, bands: int = 1, fewest: int = MIN_OBSERVATIONS) -> np.ndarray:
+    """Whether each pixel has the ``fewest`` observations in every band, or half the dates if that is less."""
+    planes = values.reshape(bands, dates, -1)
+    seen = np.zeros((bands, planes.shape[2]), np.int32)
+    for date in range(dates):
+        seen += np.isfinite(planes[:, date])
+    return seen.min(axis=0) >= min(fewest, (dates + 1) // 2)
+
+
 def profiles(
     values: np.ndarray, days: np.ndarray, *, bands: int = 1, fewest: int = MIN_OBSERVATIONS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gap-filled features, one row per pixel, and whether each pixel was observed often enough.
+    """Gap-filled features, one row per pixel, and ``has_profile``. The row of a pixel that has none is zeros.
 
     ``values`` is (time, ...) or (band, time, ...), NaN where missing, and ``days`` increases. A gap is
     interpolated linearly over real days; before the first and after the last observation, that observation
-    is held. A profile takes the ``fewest`` observations in every band, or half the dates if that is less.
-    Any other pixel's row is zeros.
+    is held.
     """
     days = np.array(days, dtype=np.float64)
     planes = np.require(values, np.float32, ["C", "W"]).reshape(bands * days.size, -1)
-    x = np.empty(planes.shape[::-1], np.float32)
-    observed = np.empty(len(x), np.bool_)
-    _fill(planes, days, min(fewest, (days.size + 1) // 2), x, observed)
+    x, observed = np.empty(planes.shape[::-1], np.float32), has_profile(planes, days.size, bands, fewest)
+    _fill(planes, days, observed, x)
     return x, observed
 
 
@@ -41,7 +48,7 @@ def resample(values: np.ndarray, days: np.ndarray, new_days: np.ndarray) -> np.n
 
 
 @kernel
-def _fill(planes: np.ndarray, days: np.ndarray, needed: int, x: np.ndarray, observed: np.ndarray) -> None:
+def _fill(planes: np.ndarray, days: np.ndarray, observed: np.ndarray, x: np.ndarray) -> None:
     features, pixels = planes.shape
     dates = days.size
     # Transposing a few pixels at a time keeps their rows in the first-level cache until they are filled.
@@ -52,10 +59,13 @@ def _fill(planes: np.ndarray, days: np.ndarray, needed: int, x: np.ndarray, obse
             for pixel in range(plane.size):
                 rows[pixel, feature] = plane[pixel]
         for pixel in range(rows.shape[0]):
-            enough = True
+            if not observed[start + pixel]:
+                for feature in range(features):
+                    rows[pixel, feature] = 0
+                continue
             for first in range(0, features, dates):
                 row = rows[pixel, first : first + dates]
-                last, seen = -1, 0
+                last = -1
                 for now in range(dates):
                     value = row[now]
                     if not abs(value) < np.inf:
@@ -68,11 +78,5 @@ def _fill(planes: np.ndarray, days: np.ndarray, needed: int, x: np.ndarray, obse
                         for gap in range(last + 1, now):
                             row[gap] = row[last] + slope * (days[gap] - days[last])
                     last = now
-                    seen += 1
                 for gap in range(last + 1, dates):
                     row[gap] = row[last]
-                enough = enough and seen >= needed
-            observed[start + pixel] = enough
-            if not enough:
-                for feature in range(features):
-                    rows[pixel, feature] = 0

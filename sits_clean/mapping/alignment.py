@@ -22,8 +22,7 @@ class Alignment:
     notes: list[str]
 
     def pick(self, values: np.ndarray) -> np.ndarray:
-        """A block's values as (feature, y, x)."""
-        values = values.reshape(-1, *values.shape[-2:])
+        """The model's features, out of a (feature, pixel) array of the cube's."""
         if np.array_equal(self.planes, np.arange(len(values))):
             return values
         picked = values[self.planes]

@@ -13,7 +13,8 @@ from sits_clean.mapping.alignment import Alignment
 from sits_clean.mapping.model import Model
 from sits_clean.trees.walk import class_votes
 
-VOTES_PER_BATCH = 3_000_000
+# A large block is classified in batches, so that it is never in memory twice.
+VOTES_PER_BATCH, VALUES_PER_BATCH = 3_000_000, 8_000_000
 
 
 @kernel
@@ -44,17 +45,17 @@ class BlockClassifier:
     def __call__(self, values: np.ndarray, window: Window, within: Any = ()) -> Arrays:
         """``within`` holds the footprints to which the map is limited, if it is."""
         model, days, shape = self.model, self.alignment.days, values.shape[-2:]
-        x, wanted = profiles(self.alignment.pick(values), days, bands=len(model.features) // len(days))
-        if within:
-            wanted &= within.owners(window).ravel() >= 0
-        order = np.flatnonzero(wanted)
+        size = shape[0] * shape[1]
+        wanted = within.owners(window).ravel() >= 0 if within else np.ones(size, bool)
         codes = np.array([entry["code"] for entry in model.classes], np.uint16)
-        winner, share = np.zeros(len(x), np.uint16), np.full(len(x), np.nan, np.float32)
-        shares = np.full((len(codes) * self.probabilities, len(x)), np.nan, np.float32)
-        batch = max(1, VOTES_PER_BATCH // len(codes))
-        for start in range(0, len(order), batch):
-            pixels = order[start : start + batch]
-            rows = x if len(pixels) == len(x) else x.take(pixels, axis=0)
+        winner, share = np.zeros(size, np.uint16), np.full(size, np.nan, np.float32)
+        shares = np.full((len(codes) * self.probabilities, size), np.nan, np.float32)
+        batch = max(1, min(VOTES_PER_BATCH // len(codes), VALUES_PER_BATCH // len(model.features)))
+        for start in range(0, size, batch):
+            planes = self.alignment.pick(values.reshape(-1, size)[:, start : start + batch])
+            x, observed = profiles(planes, days, bands=len(model.features) // len(days))
+            taken = np.flatnonzero(observed & wanted[start : start + batch])
+            rows, pixels = x if len(taken) == len(x) else x.take(taken, axis=0), start + taken
             votes = class_votes(model.trees, rows)
             _decide(votes, codes, pixels, winner, share)
             if self.confidence:

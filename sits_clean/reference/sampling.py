@@ -17,7 +17,7 @@ from sits_clean.blocks import Arrays, BlockRunner
 from sits_clean.errors import InputError, listed
 from sits_clean.imagery.cube_blocks import CubeBlocks, elapsed_days
 from sits_clean.imagery.grid import Grid
-from sits_clean.imagery.profiles import profiles
+from sits_clean.imagery.profiles import has_profile, profiles
 from sits_clean.reference.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.reference.identity import scramble
 
@@ -76,20 +76,20 @@ class _BlockSampler:
 
     def __call__(self, values: np.ndarray, window: Window, footprints: BlockFootprints) -> Arrays:
         owners = footprints.owners(window).ravel()
-        x, observed = profiles(values, self.days, bands=self.bands)
-        inside = np.flatnonzero(observed & (owners != NOBODY))
+        inside = np.flatnonzero(has_profile(values, len(self.days), self.bands) & (owners != NOBODY))
         parcel = owners[inside]
         pixel = (inside // window.width + window.row_off) * self.width + inside % window.width + window.col_off
         hashed = scramble(pixel.astype(np.uint64) + scramble(np.array([self.seed])))
         priority = (hashed >> np.uint64(64 - PRIORITY_BITS)).astype(np.int64)
         counts = np.bincount(parcel, minlength=len(self.caps))
         first = _ranks(parcel, priority) < self.caps[parcel]
+        chosen = values.reshape(-1, len(owners)).take(inside[first], axis=1)
         return {
             "parcel": parcel[first],
             "pixel": pixel[first],
             "priority": priority[first],
-            "x": x[inside[first]],
-            "missing": np.isnan(values.reshape(-1, len(x))[: len(self.days), inside[first]]).T,
+            "x": profiles(chosen, self.days, bands=self.bands)[0],
+            "missing": np.isnan(chosen[: len(self.days)]).T,
             "near": footprints.parcels,
             "observed": counts[footprints.parcels],
             "owned": np.bincount(owners + 1, minlength=len(self.caps) + 1)[footprints.parcels + 1],

@@ -36,7 +36,9 @@ def agreement(cube, model):
     return (classify(cube, model)["landcover"].to_numpy() == true_crops() + 1).mean()
 
 
-def test_blocks_equal_one_plain_prediction(scene, model, tmp_path):
+@pytest.mark.parametrize("batch", [1000, 10**6])
+def test_blocks_equal_one_plain_prediction(scene, model, tmp_path, monkeypatch, batch):
+    monkeypatch.setattr("sits_clean.mapping.classification.VALUES_PER_BATCH", batch)
     expected = class_probabilities(model.trees, scene.cube.to_numpy().reshape(8, -1).T).T.reshape(3, 48, 48)
     cube = scene.cube.chunk(y=17, x=35)
     write_map(cube, model, tmp_path / "map.tif", confidence=True, probabilities=True, runner=BlockRunner(3))
