@@ -27,8 +27,8 @@ PLACES = {
         ("same", False, 70, 1, 80),
         ("same", True, 70, 1.05, 80),
         ("next zone", True, 70, 2.5, 152),
-        ("next zone", False, 23, 5, 152),
-        ("next zone", False, 70, 5, 460),
+        ("next zone", False, 23, 5.5, 152),
+        ("next zone", False, 70, 5.5, 460),
     ],
 )
 def test_blocks_are_large_only_where_that_spares_decoding(tmp_path, place, tiled, dates, repeats, megabytes):
