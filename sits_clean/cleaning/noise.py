@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from sits_clean.cleaning.overlap import without_overlap
+
 USUAL_WEIGHTS = np.array([0.7, 0.4, 0.8, 0.5])  # in the order of the jury's opinions
 RATES = 0.43 * np.linspace(0, 1, 16) ** 2.5 + 1e-4  # the values that one flip rate may take
 MOST_FLIPPED = 0.6  # of one class, over all wrong labels
@@ -16,8 +18,6 @@ WEIGHT_PRECISION, SHARPNESS_PRECISION, OFFSET_PRECISION = 5.0, 15.0, 10.0  # of 
 ABOVE_OTHERS = 1.6  # times the other classes' highest rates, which any pair may reach too
 INERTIA = 0.6  # rates that fell too fast would teach the next jury the wrong labels again
 TEMPERING = 0.8  # the slope of true on predicted log odds, over tables with injected noise
-ONE_CLUSTER_TO_TWO = (0.66, 0.71)  # shares of the variance that the cut explains
-NEGLIGIBLE_RATE = 0.02
 STEPS = 3
 PRIOR_STEPS = 30
 
@@ -67,34 +67,6 @@ def _plausible(rates: np.ndarray, mass: np.ndarray, most: float) -> np.ndarray:
     return rates + np.diag(1 - rates.sum(axis=1))
 
 
-def _apartness(points: np.ndarray, second: np.ndarray) -> float:
-    """From 0 to 1, how clearly two believed classes form two clusters, and not one that was cut in half.
-
-    Along their discriminant axis, cutting a normal law in two explains 64% of its variance; a real gap explains more.
-    """
-    if min(second.sum(), (~second).sum()) < 3:
-        return 0.0
-    centred = points - points.mean(axis=0)
-    along = centred @ np.linalg.lstsq(centred, second - second.mean())[0]
-    explained = np.corrcoef(along, along > (along[second].mean() + along[~second].mean()) / 2)[0, 1] ** 2
-    return float(np.interp(np.nan_to_num(explained), ONE_CLUSTER_TO_TWO, [0, 1]))
-
-
-def _without_overlap(rates: np.ndarray, points: np.ndarray, likeliest: np.ndarray) -> np.ndarray:
-    """Take out the confusion that two classes have in both directions, unless they are two clusters.
-
-    Twins that the profiles barely separate, such as wheat and barley, carry each other's label even in their cores.
-    """
-    rates = rates.copy()
-    usual = np.median(rates[~np.eye(len(rates), dtype=bool)]) if len(rates) > 2 else 0
-    mutual = np.minimum(rates, rates.T) - usual
-    for one, other in np.argwhere(np.triu(mutual > NEGLIGIBLE_RATE)):
-        pair = (likeliest == one) | (likeliest == other)
-        overlap = mutual[one, other] * (1 - _apartness(points[pair], likeliest[pair] == other))
-        rates[[one, other], [other, one]] -= overlap
-    return rates
-
-
 def tempered(posterior: np.ndarray, declared: np.ndarray) -> np.ndarray:
     """A posterior less bold about whether the one-hot ``declared`` class is wrong, and about what is right.
 
@@ -133,7 +105,7 @@ class NoiseModel:
         """Refit to a new jury's opinions of the same parcels, whose principal components are ``points``."""
         for _ in range(STEPS):
             chances = _pool(opinions, self.parameters)
-            rates = _without_overlap(self._rates(chances), points, chances.argmax(axis=1))
+            rates = without_overlap(self._rates(chances), points, chances.argmax(axis=1))
             flips = _plausible(rates, chances.sum(axis=0), self.most)
             self.flips = INERTIA * self.flips + (1 - INERTIA) * flips
             self._reweigh(opinions, chances)

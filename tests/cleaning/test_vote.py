@@ -155,6 +155,11 @@ def test_scores_are_calibrated_over_kinds_of_noise_and_doubtful_parcels_stay():
     assert set(rows["verdict"][rows["score"].between(0.21, 0.5)]) == {"unsure"}
 
 
+def test_classes_that_shade_into_each_other_keep_their_labels():
+    tables = [crops(110 + 11 * np.arange(n), 120, 2, 12, seed) for n in (3, 5) for seed in range(3)]
+    assert np.mean([clean(*table).keep_.mean() for table in tables]) > 0.9
+
+
 def test_relabelling_corrects_only_the_clear_cases():
     x, true, groups = paper_table(5, 200, 4)  # with 50 parcels a class, the seed moves the share right by 5 points
     labels = mislabel(true, groups, 0.3)
