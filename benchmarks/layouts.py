@@ -4,8 +4,8 @@
 
 One simulated scene with cloud masks is written to FOLDER in each layout, unless it is there. The floor
 is rasterio reading every file once, through GDAL's nearest-neighbour warp where the layout needs one. Against
-it stands opening the cube and computing each chunk. Both run on one thread, each in a process of its own, and
-are timed in CPU seconds, the best of a few passes. The target is a ratio of at most 2.
+it stands opening the cube and reading each block, as the commands do and through xarray. All run on one thread, each in
+a process of its own, and are timed in CPU seconds, the best of a few passes. The target is a ratio of at most 2.
 """
 
 import argparse
@@ -26,7 +26,8 @@ from rasterio.warp import transform
 from rasterio.windows import Window
 
 from sits_clean.imagery.cube import open_cube
-from sits_clean.imagery.profiles import profiles
+from sits_clean.imagery.handles import small_cache
+from sits_clean.imagery.opening import open_blocks
 
 TILES = {"tiled": True, "blockxsize": 512, "blockysize": 512}
 # Creation options of the images and of their masks, and whether they are in the next UTM zone.
@@ -108,10 +109,11 @@ def read_cube(folder: Path) -> Iterator[np.ndarray]:
     return (chunk.compute(scheduler="synchronous") for chunk in cube.data.to_delayed().ravel())
 
 
-def read_profiles(folder: Path) -> Iterator[np.ndarray]:
-    """Every chunk, with its gaps filled."""
-    for values in read_cube(folder):
-        yield profiles(values, np.arange(len(values)))[0]
+def read_as_commands_do(folder: Path) -> Iterator[np.ndarray]:
+    """The same without xarray, and with GDAL's cache limited."""
+    cube = open_blocks(folder / "ndvi", masks=folder / "masks", grid=folder / "grid.tif")
+    with small_cache(cube.chunks.holds_strips):
+        yield from (cube.reader(*at)() for at in np.ndindex(cube.chunks.shape))
 
 
 def measure(work: Callable[[Path], Iterator[np.ndarray]], folder: Path, passes: int) -> tuple[float, float]:
@@ -143,18 +145,15 @@ def main() -> None:
     args = parser.parse_args()
     rows = args.rows or args.size
     print(f"{args.size} × {rows} pixels, {args.dates} dates, simulated\n")
-    print("| Layout | Floor (s) | Cube (s) | Ratio | With gap filling (s) | Peak (MB) |\n" + "|---" * 6 + "|")
+    print("| Layout | Floor (s) | Ratio, commands | Ratio, xarray | Peak (MB) |\n" + "|---" * 5 + "|")
     for layout in args.layouts.split(","):
         folder = args.folder / f"{layout}-{args.size}x{rows}x{args.dates}"
         if not (folder / "grid.tif").exists():
             alone(write_scene, folder, layout, args.size, rows, args.dates)
-        (floor, _), (cube, _), (filled, peak) = (
-            alone(measure, work, folder, args.passes) for work in (decode, read_cube, read_profiles)
+        (floor, _), (commands, peak), (cube, _) = (
+            alone(measure, work, folder, args.passes) for work in (decode, read_as_commands_do, read_cube)
         )
-        print(
-            f"| {layout} | {floor:.2f} | {cube:.2f} | {cube / floor:.2f} | {filled:.2f} | {peak:.0f} |",
-            flush=True,
-        )
+        print(f"| {layout} | {floor:.2f} | {commands / floor:.2f} | {cube / floor:.2f} | {peak:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
     python benchmarks/speed.py [SECTION ...] [--real FOLDER] [--work FOLDER] [--repeats N]
 
-Sections: peers, kernel, startup, scaling, tile; by default all. Each command is a fresh process on every core, timed
-from start to exit, and its best time counts. Exits with 1 if a target is missed.
+Sections: peers, kernel, startup, scaling, tile, long_tile, cluster; by default all. Each command is a fresh process on
+every core, timed from start to exit, and its best time counts. Exits with 1 if a target is missed. The two simulated
+tiles take 20 GB in the work folder.
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -223,8 +225,33 @@ def tile(options):
     target("report, MB", (out / "report.html").stat().st_size / 1e6, at_most=5)
 
 
+def long_tile(options):
+    whole = cost(run_command(simulated(options.work, size=10_980, dates=70), options.work / "product"))
+    print(f"a whole tile of 70 dates: {whole.seconds:.0f} s, {whole.gigabytes:.2f} GB")
+
+
+def cluster(options):
+    """The tile on local threads, and on as many one-thread workers on this machine."""
+    from distributed import LocalCluster
+
+    scene, out = simulated(options.work, size=10_980), options.work / "product"
+
+    def run(name, *flags):
+        whole = cost(run_command(scene, out, *flags))
+        timings = json.loads((out / "run.json").read_text())["timings"]
+        in_blocks = timings["sampling"] + timings["mapping"]
+        print(f"{name}: {whole.seconds:.0f} s, {in_blocks:.0f} s of it sampling and mapping; {whole.gigabytes:.2f} GB")
+        with rasterio.open(out / "landcover.tif") as raster:
+            return raster.read(1)
+
+    local = run("threads")
+    with LocalCluster(threads_per_worker=1, dashboard_address=None, memory_limit=None) as workers:
+        shared = run(f"{len(workers.workers)} workers", "--scheduler", workers.scheduler_address)
+    target("share of equal pixels", np.mean(shared == local), at_least=1)
+
+
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, kernel, startup, scaling, tile)}
+    sections = {section.__name__: section for section in (peers, kernel, startup, scaling, tile, long_tile, cluster)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--real", type=Path, help="a folder of real NDVI images with ISO dates in their names")

@@ -20,6 +20,7 @@ from sits_clean.export.staging import refuse_inputs, staged_folder
 from sits_clean.export.styles import write_raster_styles
 from sits_clean.imagery.cube_blocks import CubeBlocks
 from sits_clean.imagery.grid import Grid
+from sits_clean.imagery.handles import small_cache
 from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
@@ -27,8 +28,6 @@ from sits_clean.mapping.model import MAX_CODE, Classes, Model
 from sits_clean.threads import in_threads
 
 LEGEND_TAG = "SITS_CLEAN_LEGEND"
-# GDAL's default is a share of the machine's memory, which a large map would fill.
-GDAL_CACHE_BYTES = 128 * 2**20
 
 
 @contextmanager
@@ -63,7 +62,7 @@ def _finish(draft: Any, path: Path, mapped: int) -> np.ndarray:
     resampling = "nearest" if is_map else "average"  # averaged class codes would be other classes
     options = {"compress": "deflate", "level": 1, "overview_resampling": resampling, "bigtiff": "if_safer"}
     found, counts = 0, np.zeros(MAX_CODE + 1, np.int64)
-    with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, COG_TMP_COMPRESSION="NONE"):
+    with small_cache(COG_TMP_COMPRESSION="NONE"):
         rasterio.shutil.copy(draft, path, driver="COG", **options)
         with rasterio.open(path) as raster:
             for _, window in raster.block_windows():
@@ -93,7 +92,7 @@ def write_layers(
     mapped = unlike = 0
     try:
         with ExitStack() as stack:
-            stack.enter_context(rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES))
+            stack.enter_context(small_cache(cube.chunks.holds_strips))
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=paths["landcover"].parent)))
             drafts = {
                 name: stack.enter_context(_draft(folder / name, grid, name, classes, work.dtype)) for name in paths

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +17,8 @@ LARGEST_AREA = 1_650_000  # pixels
 # 152 MB of float32; and 460 MB, for a long series whose files would otherwise be decoded too many times over.
 MOST_VALUES = 38_000_000, 115_000_000
 # How many times is too many. A warp itself takes about two decodings, so it hides more.
-TOLERATED_REPEATS, TOLERATED_WITH_A_WARP = 2, 4
+TOLERATED_REPEATS, TOLERATED_WITH_A_WARP = 1.5, 4
+_MASK_EFFORT = 0.3  # files of single bytes are mostly masks, whose long runs decode quickly
 _OPENING_BYTES = 60_000  # turning to another file takes about as long as decoding this much
 
 
@@ -28,6 +29,7 @@ class Chunks:
     row_edges: list[int]
     col_edges: list[int]
     repeats: float = 1.0
+    holds_strips: bool = False  # that count relies on strips waiting in memory for the next blocks
 
     def window(self, i: int, j: int) -> Window:
         """The block in row ``i`` and column ``j``."""
@@ -54,13 +56,13 @@ class Chunks:
             yield self.window(*divmod((count // 2 + columns // 2 + step * stride) % count, columns))
 
 
-def regular_chunks(grid: Grid, height: int, width: int, origin: tuple[int, int] = (0, 0), repeats: float = 1) -> Chunks:
+def regular_chunks(grid: Grid, height: int, width: int, origin: tuple[int, int] = (0, 0)) -> Chunks:
     """Blocks of one size, laid out from ``origin`` pixels above and to the left of the grid."""
     rows, cols = (
         [0, *(range(size - before % size, total, size) if size < total else ()), total]
         for size, before, total in ((height, origin[0], grid.height), (width, origin[1], grid.width))
     )
-    return Chunks(rows, cols, repeats)
+    return Chunks(rows, cols)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,11 @@ class _Layout:
     size: tuple[int, int]
     offset: tuple[int, int] | None
     slope: tuple[tuple[float, ...], ...]
+    effort: float  # to decode a byte
+
+    @property
+    def in_level_strips(self) -> bool:
+        return self.offset is not None and self.block[1] == self.size[1]
 
     def decoded(self, shape: tuple[int, int], origin: tuple[int, int], whole: tuple[int, int]) -> float:
         """The pixels decoded for an average chunk: all those of each stored block that it touches."""
@@ -118,17 +125,21 @@ def _cheapest(grid: Grid, weights: Counter[_Layout], files: int, usual: int, mos
         for layout, weight in weights.items():
             size = weight * layout.decoded(shape, origin, whole)
             # Strips that fit in memory wait there for the next chunks; each of two threads decodes them once.
-            if layout.offset and layout.block[1] == layout.size[1] and size < BUDGET:
+            if layout.in_level_strips and size < BUDGET:
                 size *= min(2 * shape[1] / grid.width, 1)
-            total += size
+            total += size * layout.effort
         return total / (shape[0] * shape[1])
 
     costs = {shape: decoded(shape) + files * _OPENING_BYTES / (shape[0] * shape[1]) for shape in shapes}
-    once = sum(weight * abs(np.linalg.det(layout.slope)) for layout, weight in weights.items())
+    once = sum(weight * layout.effort * abs(np.linalg.det(layout.slope)) for layout, weight in weights.items())
     enough = min(costs.values()) + 0.25 * once
     cheap = [shape for shape in shapes if costs[shape] <= enough]
     best = min(cheap, key=lambda shape: (max(shape[0] * shape[1], usual), costs[shape], shape))
-    return regular_chunks(grid, *best, origin, decoded(best) / max(once, decoded(whole), 1e-9))
+    return replace(
+        regular_chunks(grid, *best, origin),
+        repeats=decoded(best) / max(once, decoded(whole), 1e-9),
+        holds_strips=best[1] < grid.width and any(layout.in_level_strips for layout in weights),
+    )
 
 
 def _layouts(grid: Grid, layers: Iterable[Layer]) -> tuple[Counter[_Layout], int]:
@@ -146,5 +157,6 @@ def _layouts(grid: Grid, layers: Iterable[Layer]) -> tuple[Counter[_Layout], int
         offset = shift(source.grid, grid)
         phase = (offset[0] % source.block[0], offset[1] % source.block[1]) if offset else None
         shape = source.grid.height, source.grid.width
-        weights[_Layout(source.block, shape, phase, tuple(map(tuple, slope.tolist())))] += size
+        effort = _MASK_EFFORT if source.itemsize == 1 else 1
+        weights[_Layout(source.block, shape, phase, tuple(map(tuple, slope.tolist())), effort)] += size
     return weights, len(depth)

@@ -1,8 +1,8 @@
 """Open datasets, kept from one block to the next.
 
 Opening a GeoTIFF costs as much as decoding a tile of it. But GDAL holds on to every block that an open
-dataset has decoded, up to a twentieth of the machine's memory, so a handle is closed once it has decoded its
-share of a budget.
+dataset has decoded, up to a twentieth of the machine's memory. The stages lower that limit while they run. Elsewhere
+it is the user's own setting, and a handle is closed once it has decoded its share of a budget.
 """
 
 import os
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import rasterio
+from rasterio.env import get_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
 
 from sits_clean.imagery.grid import Window
@@ -23,12 +24,18 @@ from sits_clean.threads import WARNINGS_LOCK
 
 MAX_IDLE = 150  # macOS allows a process 256 open files
 BUDGET = 160_000_000  # bytes, and as much again for blocks that are about to be needed
+CACHE_BYTES = 128 * 2**20
 _LOCK = threading.Lock()
 
 
 def environment() -> rasterio.Env:
     """GDAL's settings for reading. It would otherwise leave an index file beside each .tar.gz."""
     return rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE", CPL_VSIL_GZIP_WRITE_PROPERTIES="NO")
+
+
+def small_cache(holds_strips: bool = False, **options: str) -> rasterio.Env:
+    """Limit GDAL's cache, for all threads. If strips wait in it for the next blocks, it must have room for them."""
+    return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + 2 * BUDGET * holds_strips, **options)
 
 
 def open_quietly(path: str, **options: str) -> Any:
@@ -79,7 +86,10 @@ class Handles:
             with environment():
                 handle = _Handle(open_quietly(path, driver=driver, **options), version)
         yield handle.dataset
-        handle.decoded += blocks.size * depth * (handle.blocks != blocks)
+        if get_gdal_config("GDAL_CACHEMAX") <= CACHE_BYTES + 2 * BUDGET:
+            handle.decoded = blocks.size * depth  # GDAL lets go of earlier blocks by itself
+        elif handle.blocks != blocks:
+            handle.decoded += blocks.size * depth
         handle.blocks = blocks
         with _LOCK:
             spare = 2 * BUDGET - sum(idle.decoded for idle in _IDLE) if needed_again else share

@@ -15,8 +15,9 @@ import rasterio
 from rasterio.windows import Window
 
 from sits_clean.errors import InputError
-from sits_clean.export.rasters import GDAL_CACHE_BYTES, LEGEND_TAG
+from sits_clean.export.rasters import LEGEND_TAG
 from sits_clean.imagery.grid import Grid
+from sits_clean.imagery.handles import small_cache
 from sits_clean.mapping.majority import strips
 from sits_clean.reference.footprints import NOBODY, Footprints
 
@@ -82,7 +83,7 @@ def pixel_hectares(grid: Grid, window: Window) -> np.ndarray:
 @contextmanager
 def open_class_map(path: Path) -> Iterator[ClassMap]:
     try:
-        with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), rasterio.open(path) as raster:
+        with small_cache(), rasterio.open(path) as raster:
             yield ClassMap(raster)
     except rasterio.errors.RasterioIOError as error:
         raise InputError(f"{path} cannot be read ({error}). Check that it exists and is complete.") from None

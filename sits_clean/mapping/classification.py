@@ -46,13 +46,14 @@ class BlockClassifier:
         """``within`` holds the footprints to which the map is limited, if it is."""
         model, days, shape = self.model, self.alignment.days, values.shape[-2:]
         size = shape[0] * shape[1]
+        values = values.reshape(-1, size)
         wanted = within.owners(window).ravel() >= 0 if within else np.ones(size, bool)
         codes = np.array([entry["code"] for entry in model.classes], np.uint16)
         winner, share = np.zeros(size, np.uint16), np.full(size, np.nan, np.float32)
         shares = np.full((len(codes) * self.probabilities, size), np.nan, np.float32)
         batch = max(1, min(VOTES_PER_BATCH // len(codes), VALUES_PER_BATCH // len(model.features)))
         for start in range(0, size, batch):
-            planes = self.alignment.pick(values.reshape(-1, size)[:, start : start + batch])
+            planes = self.alignment.pick(values[:, start : start + batch])
             x, observed = profiles(planes, days, bands=len(model.features) // len(days))
             taken = np.flatnonzero(observed & wanted[start : start + batch])
             rows, pixels = x if len(taken) == len(x) else x.take(taken, axis=0), start + taken

@@ -17,6 +17,7 @@ from sits_clean.blocks import Arrays, BlockRunner
 from sits_clean.errors import InputError, listed
 from sits_clean.imagery.cube_blocks import CubeBlocks, elapsed_days
 from sits_clean.imagery.grid import Grid
+from sits_clean.imagery.handles import small_cache
 from sits_clean.imagery.profiles import has_profile, profiles
 from sits_clean.reference.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.reference.identity import scramble
@@ -185,10 +186,11 @@ def draw_samples(
     sampler = _BlockSampler(elapsed_days(cube.time), len(cube.bands), grid.width, seed, caps)
     owned, observed = np.zeros((2, len(usable)), np.int64)
     pool = _Candidates(caps)
-    for _, block in runner.run("Sampling", cube, sampler, footprints.in_block):
-        owned[block["near"]] += block["owned"]
-        observed[block["near"]] += block["observed"]
-        pool.add(block)
+    with small_cache(cube.chunks.holds_strips):
+        for _, block in runner.run("Sampling", cube, sampler, footprints.in_block):
+            owned[block["near"]] += block["owned"]
+            observed[block["near"]] += block["observed"]
+            pool.add(block)
     remedy = "check that parcels hold pixel centres, and the masks with `sits-clean inspect`"
     _require_two_classes(usable["label"][observed > 0], "with clear pixels of their own", remedy)
 
