@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
+from operator import call
 from pathlib import Path
 
 import geopandas as gpd
@@ -14,6 +16,7 @@ from sits_clean.reference.points import is_point
 from sits_clean.reference.review_file import SET_ASIDE_LAYER
 from sits_clean.tables.cleaned import ROW_COLUMNS
 from sits_clean.tables.delimited import write_delimited
+from sits_clean.threads import in_threads
 
 FORMAT_FILES = {
     "shapefile": [
@@ -68,18 +71,21 @@ def write_training(
     samples: pd.DataFrame,
     parcels: gpd.GeoDataFrame,
     classes: Classes,
-    formats: Iterable[str] = (),
+    formats: Iterable[str],
+    n_jobs: int,
 ) -> None:
     """The kept samples and their parcels, as CSV and GeoPackage and in any further ``formats``."""
     kept = samples[samples["keep"]].drop(columns=ROW_COLUMNS)
-    write_delimited(kept, folder / "training.csv")
     polygons = parcels[parcels["verdict"].isin(["kept", "unsure"])]
     layers = {"samples": as_points(kept), "parcels": polygons}
-    path = folder / "training.gpkg"
-    for layer, table in layers.items():
-        write_layer(table, path, layer)
-    shape = "points" if all_points(parcels) else "areas"
-    write_styles(path, {"samples": style("class_points", classes), "parcels": style(f"class_{shape}", classes)})
+    path, shape = folder / "training.gpkg", "points" if all_points(parcels) else "areas"
+
+    def write_geopackage() -> None:
+        for layer, table in layers.items():
+            write_layer(table, path, layer)
+        write_styles(path, {"samples": style("class_points", classes), "parcels": style(f"class_{shape}", classes)})
+
+    list(in_threads(call, [partial(write_delimited, kept, folder / "training.csv"), write_geopackage], n_jobs))
     if "shapefile" in formats:
         _write_shapefiles(layers, folder)
     if "geoparquet" in formats:

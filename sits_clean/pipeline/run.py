@@ -110,7 +110,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
         record |= describe_counts(parcels, samples, model.legend)
         write_model(model, folder / "model.npz")
         write_delimited(model.legend, folder / "legend.csv")
-        write_training(folder, samples, parcels, model.classes, recipe.formats)
+        write_training(folder, samples, parcels, model.classes, recipe.formats, threads)
         write_project(folder / "project.qgs", inputs.cube.grid, model.classes, all_points(parcels))
         # Read again: the analyst may have gone on deciding while this ran.
         review = current_review(recipe, inputs.parcels)
