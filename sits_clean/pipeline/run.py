@@ -1,5 +1,6 @@
 """The whole job: from rasters and parcels to cleaned vectors, a map and its accuracy."""
 
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -108,7 +109,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
         if recipe.parcel_classes:
             parcels = parcels.join(mapped_classes(paths["landcover"], parcels))
         record |= describe_counts(parcels, samples, model.legend)
-        write_model(model, folder / "model.npz")
+        shutil.copyfile(work.checkpoints / "model.npz", folder / "model.npz")
         write_delimited(model.legend, folder / "legend.csv")
         write_training(folder, samples, parcels, model.classes, recipe.formats, threads)
         write_project(folder / "project.qgs", inputs.cube.grid, model.classes, all_points(parcels))

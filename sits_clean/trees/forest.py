@@ -14,7 +14,7 @@ from sits_clean.trees.grower import grow_tree
 # Bounds the size of a tree, and so the time to map a pixel, however many samples there are.
 MAX_DRAWS = 100_000
 # A compact tree splits no node that is small both in rows and as a share of the classes in it.
-COMPACT_ROWS, COMPACT_SHARE = 25, 0.01
+COMPACT_ROWS, COMPACT_SHARE = 16, 0.01
 
 
 def _planted(
