@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 # `warnings.catch_warnings` swaps filters that all threads share, and rasterio uses it when it rasterizes.
 WARNINGS_LOCK = threading.Lock()
 
+FEWEST_ROWS_FOR_THREADS = 2000
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -19,6 +21,11 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threads_worth(rows: int, n_jobs: int | None) -> int | None:
+    """``n_jobs``, or 1 for trees on so few ``rows`` that threads would mostly wait for the interpreter's lock."""
+    return n_jobs if rows >= FEWEST_ROWS_FOR_THREADS else 1
 
 
 def results_in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sits_clean.cleaning.blind_forest import BlindForest, deal_bags, with_slopes
 from sits_clean.cleaning.jury import feature_scale
 from sits_clean.cleaning.parcels import Parcels
-from sits_clean.threads import in_threads
+from sits_clean.threads import in_threads, threads_worth
 from sits_clean.trees.binning import bin_features
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.grower import grow_tree
@@ -85,7 +85,7 @@ def _pixel_votes(
         seen = rng.permutation(seen)[: 1 + len(seen) // 2]
         return grow_tree(binned, seen, labels[drawn[seen]], 1, parcels.n_classes, rng, quick=True)
 
-    forest = BlindForest.grow(grow, bags[drawn], VOTES, rng, n_jobs)
+    forest = BlindForest.grow(grow, bags[drawn], VOTES, rng, threads_worth(len(drawn) // 2, n_jobs))
 
     def count(part: np.ndarray) -> tuple[np.ndarray, ...]:
         shares, declared = forest.shares(with_slopes(x[part]), bags[part]), (np.arange(len(part)), labels[part])

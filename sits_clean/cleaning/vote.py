@@ -19,7 +19,7 @@ from sits_clean.cleaning.noise import NoiseModel, tempered
 from sits_clean.cleaning.parcels import Parcels
 from sits_clean.cleaning.strangers import Territories
 from sits_clean.cleaning.strays import find_strays
-from sits_clean.threads import in_threads
+from sits_clean.threads import in_threads, threads_worth
 
 VOTES_BY_ROUND = (16, 12, 12, 12, 16, 40)
 FEWEST_PARCELS = 5  # in a class that can be judged
@@ -56,7 +56,7 @@ def vote(x: np.ndarray, parcels: Parcels, *, relabel: bool, seed: int, n_jobs: i
         stray_chance, stray_class = find_strays(x, parcels, rng, n_jobs)
         stray_chance *= ~certain[of_row]
         stray = stray_chance > REMOVED_FROM
-        judged = _Trial(parcels.mean(x, ~stray), parcels, rng, n_jobs).judge(certain)
+        judged = _Trial(parcels.mean(x, ~stray), parcels, rng, threads_worth(len(parcels), n_jobs)).judge(certain)
 
     wrong = judged.wrong > _removal_threshold(parcels.size)
     last = _last_of_their_class(parcels, judged.wrong, wrong)

@@ -105,7 +105,8 @@ def test_gaps_follow_the_usual_shape_in_any_unit():
     assert _fill_gaps(gappy)[-1] == pytest.approx(full[2], rel=0.01)
 
 
-def test_the_result_depends_on_neither_threads_nor_group_names():
+def test_the_result_depends_on_neither_threads_nor_group_names(monkeypatch):
+    monkeypatch.setattr("sits_clean.threads.FEWEST_ROWS_FOR_THREADS", 0)
     with threadpool_limits(1):
         single = clean()
     other = clean(groups=[f"field {(g * 7) % 60}" for g in GROUPS], n_jobs=3)
