@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import partial
 from operator import call
 from pathlib import Path
 
@@ -80,12 +79,15 @@ def write_training(
     layers = {"samples": as_points(kept), "parcels": polygons}
     path, shape = folder / "training.gpkg", "points" if all_points(parcels) else "areas"
 
+    def write_table() -> None:
+        write_delimited(kept, folder / "training.csv")
+
     def write_geopackage() -> None:
         for layer, table in layers.items():
             write_layer(table, path, layer)
         write_styles(path, {"samples": style("class_points", classes), "parcels": style(f"class_{shape}", classes)})
 
-    list(in_threads(call, [partial(write_delimited, kept, folder / "training.csv"), write_geopackage], n_jobs))
+    list(in_threads(call, [write_table, write_geopackage], n_jobs))
     if "shapefile" in formats:
         _write_shapefiles(layers, folder)
     if "geoparquet" in formats:
