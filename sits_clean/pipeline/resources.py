@@ -65,4 +65,5 @@ def open_within(
     heights, widths = cube.chunks.sizes
     if max(heights) * max(widths) > pixels // threads:
         cube = open_blocks(rasters, block_pixels=pixels // threads, **imagery)
-    return cube, threads
+    # The budget has no room for the larger cache, so strips are decoded again instead.
+    return replace(cube, chunks=replace(cube.chunks, holds_strips=False)), threads
