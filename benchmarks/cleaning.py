@@ -19,10 +19,11 @@ from cleanlab.filter import find_label_issues
 from sklearn.metrics import confusion_matrix, f1_score
 
 from sits_clean.cleaning.estimator import LabelCleaner
-from sits_clean.cleaning.stopping import deal_parcels, held_out_votes
+from sits_clean.cleaning.pelletier.stopping import deal_parcels, held_out_votes
+from sits_clean.samples.reading import read_samples
+from sits_clean.samples.table import training_arrays
 from sits_clean.studies.synthetic import synthetic_table
 from sits_clean.studies.trials import Samples
-from sits_clean.tables.samples import read_samples, training_arrays
 from sits_clean.trees.forest import grow_forest
 from sits_clean.trees.walk import class_votes
 

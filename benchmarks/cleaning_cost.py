@@ -22,10 +22,10 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from sits_clean.cleaning.estimator import LabelCleaner
+from sits_clean.runtime.threads import thread_count
 from sits_clean.studies.noise import add_label_noise
 from sits_clean.studies.synthetic import MAX_NOISE, covers, draw_phenology
 from sits_clean.studies.trials import Samples
-from sits_clean.threads import thread_count
 
 CLASSES, DAYS = 10, range(1, 366, 16)
 

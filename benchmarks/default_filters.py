@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 
-from sits_clean.cleaning import DETECTORS, PROXIMITIES
 from sits_clean.cleaning.estimator import LabelCleaner
+from sits_clean.samples.reading import read_samples
+from sits_clean.samples.table import training_arrays
+from sits_clean.settings.choices import DETECTORS, PROXIMITIES
 from sits_clean.studies.trials import Design, Samples
-from sits_clean.tables.samples import read_samples, training_arrays
 from sits_clean.trees.forest import grow_forest
 from sits_clean.trees.walk import class_votes
 

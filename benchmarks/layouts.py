@@ -25,9 +25,8 @@ from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform
 from rasterio.windows import Window
 
-from sits_clean.imagery.cube import open_cube
 from sits_clean.imagery.handles import small_cache
-from sits_clean.imagery.opening import open_blocks
+from sits_clean.imagery.opening import open_cube
 
 TILES = {"tiled": True, "blockxsize": 512, "blockysize": 512}
 # Creation options of the images and of their masks, and whether they are in the next UTM zone.

@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from sits_clean.cleaning import PROXIMITIES
-from sits_clean.cleaning.proximity import outlier_scores
+from sits_clean.cleaning.pelletier.proximity import outlier_scores
+from sits_clean.settings.choices import PROXIMITIES
 from sits_clean.studies.noise import add_label_noise
 from sits_clean.studies.synthetic import synthetic_table
 from sits_clean.trees.forest import grow_forest

@@ -16,8 +16,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sits_clean
-from sits_clean.mapping.holdout import parcel_folds
-from sits_clean.tables.samples import training_arrays
+from sits_clean.accuracy.holdout import parcel_folds
+from sits_clean.samples.table import training_arrays
 
 
 def main(rasters, parcels, label, masks, seeds):

@@ -150,8 +150,8 @@ def kernel(options):
     from sklearn.ensemble import RandomForestClassifier
 
     from sits_clean import extract_samples, open_cube, read_parcels
-    from sits_clean.imagery.cube_blocks import elapsed_days
-    from sits_clean.imagery.profiles import profiles
+    from sits_clean.features.gaps import profiles
+    from sits_clean.features.schema import elapsed_days
     from sits_clean.trees.flat import FlatTrees
     from sits_clean.trees.forest import grow_forest
     from sits_clean.trees.walk import class_votes

@@ -7,6 +7,7 @@ class InputError(ValueError):
     """A fault in the user's files or settings.
 
     The message names the culprit, the finding and the remedy; the command prints it without a traceback.
+    A setting is named as its keyword in backticks, such as `mask_rule`, which the command shows as its flag.
     """
 
 

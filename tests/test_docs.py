@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from farmland import command, pixels
 
-from sits_clean.config import Recipe
+from sits_clean.settings.stages import Recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,22 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from sits_clean.cleaning import DETECTORS, METHODS, PROXIMITIES
-from sits_clean.cleaning.findings import REASONS, RELABELLED, VERDICTS, Findings
 from sits_clean.cleaning.parcels import Parcels
+from sits_clean.cleaning.result import REASONS, RELABELLED, VERDICTS, CleaningResult, Findings
 from sits_clean.errors import InputError, listed
+from sits_clean.settings.choices import DETECTORS, METHODS, PROXIMITIES
 
 MOST_CLASSES = 2000  # the noise matrix grows with their square
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What ``LabelCleaner`` documents as its attributes, with classes as codes."""
-
-    rows: dict[str, np.ndarray]  # keep, score, suggested, label, parcel_score, verdict, reason
-    noise_matrix: np.ndarray
-    noise_rates: np.ndarray
-    unjudged: np.ndarray  # per class
 
 
 @dataclass(frozen=True)
@@ -46,9 +36,24 @@ class Cleaner:
             raise InputError("The method 'vote' finds how many labels are wrong. Leave remove out, or change method.")
 
     def judge(
-        self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray, trusted: np.ndarray, random: np.random.RandomState
-    ) -> Outcome:
-        """``x`` is finite float32; ``labels`` and ``groups`` use every code from 0 to their largest."""
+        self,
+        x: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        trusted: np.ndarray,
+        random: np.random.RandomState,
+        *,
+        observed: np.ndarray | None = None,
+        coordinates: np.ndarray | None = None,
+        declared: np.ndarray | None = None,
+        bands: np.ndarray | None = None,
+    ) -> CleaningResult:
+        """``x`` is finite float32; ``labels`` and ``groups`` use every code from 0 to their largest.
+
+        ``observed`` has the shape of ``x`` and is False where a value was interpolated. ``coordinates`` holds each
+        row's x and y in metres. ``declared`` is each row's label before an analyst corrected it, or -1 if it had
+        none. ``bands`` numbers the band of each column.
+        """
         if labels.max() >= MOST_CLASSES:
             raise InputError(
                 f"The labels take {labels.max() + 1:,} values; the limit is {MOST_CLASSES:,} classes. "
@@ -70,22 +75,26 @@ class Cleaner:
             rates = 1 - np.diag(found.noise_matrix)
         else:
             rates = np.bincount(labels, ~found.keep) / np.bincount(labels)
-        return Outcome(rows, found.noise_matrix, rates, found.unjudged)
+        rows |= dict.fromkeys(("suggested_probability", "runner_up_probability"), np.full(len(x), np.nan))
+        rows |= dict.fromkeys(("runner_up", "predicted"), np.full(len(x), -1))
+        return CleaningResult(
+            **rows, noise_matrix=found.noise_matrix, noise_rates=rates, unjudged=found.unjudged, lookalikes=[]
+        )
 
     def _find(self, x: np.ndarray, parcels: Parcels, seed: int) -> Findings:
         if self.method == "vote":
-            from sits_clean.cleaning.vote import vote
+            from sits_clean.cleaning.vote.method import vote
 
             return vote(x, parcels, relabel=self.relabel, seed=seed, n_jobs=self.n_jobs)
         labels, groups = parcels.label[parcels.of_row], parcels.group[parcels.of_row]
         common: dict[str, Any] = {"remove": self.remove, "seed": seed, "n_jobs": self.n_jobs}
         rows: Any
         if self.method in PROXIMITIES:
-            from sits_clean.cleaning.removal import remove_iteratively
+            from sits_clean.cleaning.pelletier.removal import remove_iteratively
 
             rows = remove_iteratively(x, labels, groups, proximity=self.method, step=self.step, **common)
         elif self.method in DETECTORS:
-            from sits_clean.cleaning.detectors import detect
+            from sits_clean.cleaning.pelletier.detectors import detect
 
             rows = detect(self.method, x, labels, groups, n_neighbors=self.n_neighbors, **common)
         else:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from sits_clean.cleaning.cleaner import Cleaner
 from sits_clean.cleaning.parcels import number_groups
 from sits_clean.errors import InputError, listed
-from sits_clean.imagery.profiles import profiles
+from sits_clean.features.gaps import profiles
 
 ROWS_PER_FILL = 20_000
 
@@ -24,7 +24,7 @@ class LabelCleaner(BaseEstimator):
     Parameters
     ----------
     method
-        One of ``sits_clean.cleaning.METHODS``. ``vote`` needs no other setting.
+        One of ``sits_clean.settings.choices.METHODS``. ``vote`` needs no other setting.
     remove
         For the other methods, a count (int) or a share (float) of rows; by default their own stopping rule.
     step
@@ -92,11 +92,10 @@ class LabelCleaner(BaseEstimator):
         groups = np.arange(len(x)) if groups is None else number_groups(_per_row("groups", groups, len(x)))
         found = cleaner.judge(_fill_gaps(x), labels, groups, trusted, random)
 
-        rows = found.rows
-        self.keep_, self.score_, self.parcel_score_ = rows["keep"], rows["score"], rows["parcel_score"]
+        self.keep_, self.score_, self.parcel_score_ = found.keep, found.score, found.parcel_score
         self.sample_indices_ = np.flatnonzero(self.keep_)
-        self.suggested_, self.labels_ = self.classes_[rows["suggested"]], self.classes_[rows["label"]]
-        self.verdict_, self.reason_ = rows["verdict"], rows["reason"]
+        self.suggested_, self.labels_ = self.classes_[found.suggested], self.classes_[found.label]
+        self.verdict_, self.reason_ = found.verdict, found.reason
         self.noise_matrix_, self.noise_rates_ = found.noise_matrix, found.noise_rates
         self.unjudged_classes_ = self.classes_[found.unjudged]
         return self

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from sits_clean import __version__
+from sits_clean.cli.console import with_flags
 from sits_clean.cli.run import inspect, run
 from sits_clean.cli.simulate import simulate
 from sits_clean.cli.stages import assess, classify, clean, sample, train
@@ -25,7 +26,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(with_flags(str(error))) from None
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sits_clean.progress import Progress
+from sits_clean.runtime.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,4 +57,14 @@ def print_table(table: pd.DataFrame) -> None:
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        click.echo(note)
+        click.echo(with_flags(note))
+
+
+def with_flags(text: str) -> str:
+    """A message of the library with its keywords as flags: `mask_rule="zero"` becomes --mask-rule zero."""
+
+    def flag(found: re.Match[str]) -> str:
+        value = (found[2] or "").strip('"')
+        return "--" + found[1].replace("_", "-") + ("" if value in ("", "True") else f" {shlex.quote(value)}")
+
+    return re.sub(r"`([a-z_]+)(?:=([^`]*))?`", flag, text)

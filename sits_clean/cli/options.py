@@ -36,7 +36,7 @@ def _option(name: str, field: Any) -> click.Option:
 
 
 class SettingsCommand(click.Command):
-    """A command that also takes the fields of some models in ``sits_clean.config`` as flags.
+    """A command that also takes the fields of some models in ``sits_clean.settings.stages`` as flags.
 
     Its function gets only the flags that were given, as text; the models supply defaults and check values.
     """
@@ -47,9 +47,9 @@ class SettingsCommand(click.Command):
 
     @cached_property
     def _flags(self) -> list[click.Option]:
-        from sits_clean import config
+        from sits_clean.settings import stages
 
-        fields = {name: field for model in self.settings for name, field in getattr(config, model).model_fields.items()}
+        fields = {name: field for model in self.settings for name, field in getattr(stages, model).model_fields.items()}
         own = {parameter.name for parameter in self.params}
         ordered = sorted(fields, key=lambda name: not fields[name].is_required())
         return [_option(name, fields[name]) for name in ordered if name not in own]
@@ -67,6 +67,6 @@ class SettingsCommand(click.Command):
 
 def pick(model: Any, flags: dict[str, Any]) -> Any:
     """One model's settings, checked, out of a command's flags."""
-    from sits_clean.config import validated
+    from sits_clean.settings.base import validated
 
     return validated(model, {name: value for name, value in flags.items() if name in model.model_fields})

@@ -18,8 +18,9 @@ def run(rasters: tuple[str, ...], **flags: Any) -> None:
     RASTERS are files, folders or globs, and need --parcels, --label and --out. Or give one RECIPE.toml with
     the same settings; flags then override it. An interrupted run resumes when the command is repeated.
     """
-    from sits_clean.config import Recipe, StudyRecipe, validated
-    from sits_clean.recipes import read_recipe
+    from sits_clean.settings.base import validated
+    from sits_clean.settings.recipes import read_recipe
+    from sits_clean.settings.stages import Recipe, StudyRecipe
 
     if len(rasters) == 1 and Path(rasters[0]).suffix.lower() == ".toml":
         recipe = read_recipe(rasters[0], **flags)
@@ -46,8 +47,9 @@ def run(rasters: tuple[str, ...], **flags: Any) -> None:
 @click.option("--parcels", type=PATH, metavar="FILE", help="Labelled polygons or points, or an old map.")
 def inspect(rasters: tuple[str, ...], parcels: Path | None, **flags: Any) -> None:
     """Show how the inputs are understood, and every problem."""
-    from sits_clean.config import ImagerySettings, ParcelSettings
     from sits_clean.pipeline.inspection import inspect_inputs
+    from sits_clean.settings.parcels import ParcelSettings
+    from sits_clean.settings.stages import ImagerySettings
 
     found = inspect_inputs(
         list(rasters), parcels, **dict(pick(ParcelSettings, flags)), **dict(pick(ImagerySettings, flags))

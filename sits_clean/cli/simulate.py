@@ -36,7 +36,7 @@ def simulate(folder: Path | None, out: Path | None, overwrite: bool, **settings:
 
     It has dated NDVI images with clouds, a parcel file with some wrong labels, the true labels, and a recipe.
     """
-    from sits_clean.export.staging import staged_folder
+    from sits_clean.runtime.staging import staged_folder
     from sits_clean.studies.scene import simulate_scene
 
     if not (out := out or folder):

@@ -27,8 +27,8 @@ def table_options(command: Any) -> Any:
 
 def _check_out(out: Path, flags: dict[str, Any], *inputs: Any) -> Any:
     """The common settings, once it is clear that ``out`` may be written."""
-    from sits_clean.config import CommonSettings
-    from sits_clean.export.staging import refuse_existing, refuse_inputs
+    from sits_clean.runtime.staging import refuse_existing, refuse_inputs
+    from sits_clean.settings.stages import CommonSettings
 
     common = pick(CommonSettings, flags)
     refuse_inputs([out], inputs)
@@ -37,17 +37,18 @@ def _check_out(out: Path, flags: dict[str, Any], *inputs: Any) -> Any:
 
 
 def _open_imagery(rasters: tuple[str, ...], flags: dict[str, Any], jobs: int | None, progress: Any) -> tuple[Any, Any]:
-    from sits_clean.blocks import BlockRunner
-    from sits_clean.config import BlockSettings, ImagerySettings
-    from sits_clean.pipeline.resources import open_within
+    from sits_clean.imagery.blocks import BlockRunner
+    from sits_clean.imagery.opening import open_cube
+    from sits_clean.pipeline.resources import within_memory
+    from sits_clean.settings.stages import BlockSettings, ImagerySettings
 
     blocks = pick(BlockSettings, flags)
-    cube, threads = open_within(list(rasters), dict(pick(ImagerySettings, flags)), blocks.memory, jobs)
+    cube, threads = within_memory(open_cube(list(rasters), **dict(pick(ImagerySettings, flags))), blocks.memory, jobs)
     return cube, BlockRunner(threads, blocks.scheduler, progress)
 
 
 def _read_table(table: Path, label: str | None, group: str | None, features: tuple[str, ...]) -> Any:
-    from sits_clean.tables.samples import read_samples
+    from sits_clean.samples.reading import read_samples
 
     samples = read_samples(table, label, group, features)
     names, group = samples.attrs["features"], samples.attrs["group"]
@@ -65,22 +66,23 @@ def _read_table(table: Path, label: str | None, group: str | None, features: tup
 @click.option("--out", required=True, type=PATH, metavar="TABLE", help="A .csv, .parquet or .gpkg file.")
 def sample(rasters: tuple[str, ...], parcels: Path, out: Path, **flags: Any) -> None:
     """Extract a table of labelled NDVI profiles."""
-    from sits_clean.config import ParcelSettings, SamplingSettings
-    from sits_clean.reference.parcels import read_parcels
-    from sits_clean.reference.sampling import draw_samples
-    from sits_clean.tables.samples import check_writable, write_samples
+    from sits_clean.parcels.reading import read_parcels
+    from sits_clean.samples.sampling import draw_samples
+    from sits_clean.samples.writing import check_writable, write_samples
+    from sits_clean.settings.parcels import ParcelSettings
+    from sits_clean.settings.stages import SamplingSettings
 
     common = _check_out(out, flags, parcels, *map(flags.get, ("classes", "dates", "aoi")))
     check_writable(None, out)
     with progress_bars() as progress:
         cube, runner = _open_imagery(rasters, flags, common.jobs, progress)
-        found = read_parcels(parcels, cube=cube.grid, **dict(pick(ParcelSettings, flags)))
+        found = read_parcels(parcels, cube=cube, **dict(pick(ParcelSettings, flags)))
         samples, reasons = draw_samples(
             cube, found, pick(SamplingSettings, flags).samples_per_class, common.seed, runner
         )
     write_samples(samples, out, overwrite=common.overwrite)
     unused = [f"Unused parcels: {count:,} ({why})." for why, count in reasons.value_counts().items() if why]
-    print_notes([*cube.notes, *found.attrs["notes"], *unused])
+    print_notes([*cube.attrs["notes"], *found.attrs["notes"], *unused])
     click.echo(f"Wrote {len(samples):,} samples from {samples['parcel_id'].nunique():,} parcels to {out}")
 
 
@@ -94,9 +96,9 @@ def clean(
 
     Writes all rows, plus keep, score and suggested.
     """
-    from sits_clean.config import CleaningSettings
-    from sits_clean.tables.cleaned import clean_samples
-    from sits_clean.tables.samples import check_writable, write_samples
+    from sits_clean.samples.cleaning import clean_samples
+    from sits_clean.samples.writing import check_writable, write_samples
+    from sits_clean.settings.stages import CleaningSettings
 
     common, cleaning = _check_out(out, flags, table), pick(CleaningSettings, flags)
     samples = _read_table(table, label, group, features)
@@ -127,10 +129,10 @@ def train(
 
     Applies its keep and weight columns, if it has them.
     """
-    from sits_clean.config import ModelSettings
-    from sits_clean.mapping.model_file import save_model
-    from sits_clean.mapping.training import train_model
-    from sits_clean.reference.classes import read_class_table
+    from sits_clean.model.storage import save_model
+    from sits_clean.model.training import train_model
+    from sits_clean.parcels.classes import read_class_table
+    from sits_clean.settings.stages import ModelSettings
 
     common, classifier = _check_out(out, flags, table, classes), pick(ModelSettings, flags).classifier
     samples = _read_table(table, label, group, features)
@@ -150,9 +152,9 @@ def classify(rasters: tuple[str, ...], model: Path, out: Path, confidence: bool,
 
     An interrupted map resumes when the command is repeated.
     """
-    from sits_clean.config import CommonSettings, ImagerySettings, MapSettings
     from sits_clean.export.outcome import map_sentence
     from sits_clean.pipeline.mapping import map_with_model
+    from sits_clean.settings.stages import CommonSettings, ImagerySettings, MapSettings
 
     common, options = pick(CommonSettings, flags), dict(pick(MapSettings, flags), confidence=confidence)
     with progress_bars() as progress:
@@ -174,9 +176,9 @@ def assess(landcover: Path, parcels: Path, as_json: bool, **flags: Any) -> None:
 
     import pandas as pd
 
-    from sits_clean.config import ParcelSettings
+    from sits_clean.accuracy.assessment import assess_map
     from sits_clean.export.outcome import percent, with_interval
-    from sits_clean.mapping.assessment import assess_map
+    from sits_clean.settings.parcels import ParcelSettings
 
     result = assess_map(landcover, parcels, **dict(pick(ParcelSettings, flags)))
     if as_json:

@@ -10,24 +10,27 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
+import xarray as xr
 from rasterio._err import CPLE_BaseError
 
 from sits_clean import __version__
-from sits_clean.blocks import BlockRunner
-from sits_clean.config import MapSettings, validated
 from sits_clean.errors import InputError
-from sits_clean.export.staging import refuse_inputs, staged_folder
 from sits_clean.export.styles import write_raster_styles
-from sits_clean.imagery.cube_blocks import CubeBlocks
+from sits_clean.features.legend import LEGEND_TAG
+from sits_clean.imagery.blocks import BlockRunner
+from sits_clean.imagery.cube import describe
+from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.handles import small_cache
 from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
-from sits_clean.mapping.model import MAX_CODE, Classes, Model
-from sits_clean.threads import in_threads
-
-LEGEND_TAG = "SITS_CLEAN_LEGEND"
+from sits_clean.model.trained import MAX_CODE, Classes, Model
+from sits_clean.parcels.reading import read_area
+from sits_clean.runtime.staging import refuse_inputs, staged_folder
+from sits_clean.runtime.threads import in_threads
+from sits_clean.settings.base import validated
+from sits_clean.settings.stages import MapSettings
 
 
 @contextmanager
@@ -76,7 +79,7 @@ def _finish(draft: Any, path: Path, mapped: int) -> np.ndarray:
 
 
 def write_layers(
-    cube: CubeBlocks,
+    cube: xr.DataArray,
     model: Model,
     paths: dict[str, Path],
     runner: BlockRunner,
@@ -87,12 +90,12 @@ def write_layers(
 
     ``within`` is the ``Footprints`` to which the map is limited. Returns the map's counts of pixels.
     """
-    grid, classes = cube.grid, model.classes
-    work = BlockClassifier(model, align(cube, model), "confidence" in paths, "probabilities" in paths)
+    info = describe(cube)
+    grid, classes = info.grid, model.classes
+    work = BlockClassifier(model, align(info, model), "confidence" in paths, "probabilities" in paths)
     mapped = unlike = 0
     try:
         with ExitStack() as stack:
-            stack.enter_context(small_cache(cube.chunks.holds_strips))
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=paths["landcover"].parent)))
             drafts = {
                 name: stack.enter_context(_draft(folder / name, grid, name, classes, work.dtype)) for name in paths
@@ -125,7 +128,7 @@ def write_layers(
 def map_files(path: Path, confidence: bool, probabilities: bool) -> dict[str, str]:
     """The file name of each layer of the map at ``path``."""
     if path.suffix.lower() not in (".tif", ".tiff"):
-        raise InputError(f"{path}: the map is a GeoTIFF. Give --out a name that ends in .tif.")
+        raise InputError(f"{path}: the map is a GeoTIFF. Give `out` a name that ends in .tif.")
     extras = {"confidence": confidence, "probabilities": probabilities}
     return {"landcover": path.name} | {layer: f"{path.stem}_{layer}.tif" for layer in extras if extras[layer]}
 
@@ -141,7 +144,7 @@ def stale_companions(path: Path, written: Iterable[str]) -> list[str]:
 
 
 def write_map_files(
-    cube: CubeBlocks,
+    cube: xr.DataArray,
     model: Model,
     path: Path,
     runner: BlockRunner,
@@ -155,13 +158,12 @@ def write_map_files(
     """Write the map at ``path`` with its style and companions; returns its counts of pixels and the notes."""
     validated(MapSettings, {"majority": majority})
     names = map_files(path, confidence, probabilities)
-    notes = [*cube.notes, *align(cube, model).notes]
-    refuse_inputs([path.with_name(name) for name in names.values()], cube.files)
+    info = describe(cube)
+    notes = [*info.notes, *align(info, model).notes]
+    refuse_inputs([path.with_name(name) for name in names.values()], info.files)
     within = None
     if map_within is not None:
-        from sits_clean.reference.parcels import read_area
-
-        within = read_area(map_within, cube.grid)
+        within = read_area(map_within, info.grid)
     stale = stale_companions(path, names.values())
     with staged_folder(path.parent, [*names.values(), path.with_suffix(".qml").name], overwrite) as folder:
         paths = {layer: folder / name for layer, name in names.items()}
@@ -169,3 +171,33 @@ def write_map_files(
     for name in stale:
         path.with_name(name).unlink(missing_ok=True)
     return counts | {"notes": notes}
+
+
+def write_map(
+    cube: xr.DataArray,
+    model: Model,
+    path: str | Path,
+    *,
+    confidence: bool = False,
+    probabilities: bool = False,
+    majority: int | None = None,
+    map_within: Any = None,
+    overwrite: bool = False,
+    runner: BlockRunner | None = None,
+) -> dict[str, Any]:
+    """Classify a cube into a GeoTIFF with its QGIS style, block by block; returns its counts of pixels.
+
+    On request, ``NAME_confidence.tif`` and ``NAME_probabilities.tif`` are written beside it. ``map_within`` is a
+    vector file or GeoDataFrame of the polygons to map.
+    """
+    return write_map_files(
+        as_cube(cube),
+        model,
+        Path(path),
+        runner or BlockRunner(),
+        confidence=confidence,
+        probabilities=probabilities,
+        majority=majority,
+        map_within=map_within,
+        overwrite=overwrite,
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from sits_clean.imagery.grid import Grid
-from sits_clean.mapping.model import Classes
+from sits_clean.model.trained import Classes
 
 VERDICT_COLORS = {"removed": "#d7263d", "unsure": "#f49d37", "kept": "#2e7d5b", "unused": "#8d99a6"}
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
-from sits_clean.export.geopackage import as_points, write_layer, write_styles, write_vector
 from sits_clean.export.styles import style
-from sits_clean.mapping.model import Classes
-from sits_clean.reference.points import is_point
-from sits_clean.reference.review_file import SET_ASIDE_LAYER
-from sits_clean.tables.cleaned import ROW_COLUMNS
-from sits_clean.tables.delimited import write_delimited
-from sits_clean.threads import in_threads
+from sits_clean.formats.delimited import write_delimited
+from sits_clean.formats.geopackage import as_points, write_layer, write_styles, write_vector
+from sits_clean.model.trained import Classes
+from sits_clean.parcels.points import is_point
+from sits_clean.review.review_file import SET_ASIDE_LAYER
+from sits_clean.runtime.threads import in_threads
+from sits_clean.samples.cleaning import ROW_COLUMNS
 
 FORMAT_FILES = {
     "shapefile": [

@@ -1,6 +1,6 @@
 """Lazy xarray objects on the imagery's grid."""
 
-import uuid
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -8,26 +8,28 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from sits_clean.imagery.files import Paths
-from sits_clean.imagery.grid import Grid, coordinates
-from sits_clean.imagery.opening import open_blocks
+from sits_clean.features.schema import Schema
+from sits_clean.imagery.grid import Grid, coordinates, grid_of
+
+FROM_FILES = "read-imagery"  # begins the Dask name of a cube that nothing has changed since `open_cube`
 
 
-def open_cube(rasters: Paths, *, block_pixels: int | None = None, **settings: Any) -> xr.DataArray:
-    """Open files, folders or globs as a lazy float32 cube, NaN where nothing was observed.
+@dataclass(frozen=True)
+class CubeInfo:
+    """What the stages need to know about a cube."""
 
-    The dimensions are (time, y, x), or (band, time, y, x) with extra bands. ``settings`` are the fields of
-    :class:`~sits_clean.imagery.settings.ImagerySettings`. Each chunk holds whole profiles, and at most
-    ``block_pixels`` of them if that is given; the values do not depend on it. ``attrs`` has the ``notes``
-    on how the files were understood, the ``files`` read and the ``dropped_dates``.
-    """
-    blocks = open_blocks(rasters, block_pixels=block_pixels, **settings)
-    leading = (len(blocks.bands), len(blocks.time)) if len(blocks.bands) > 1 else (len(blocks.time),)
-    name = f"read-imagery-{uuid.uuid4().hex}"
-    tasks = {(name, *(0,) * len(leading), *at): (blocks.reader(*at),) for at in np.ndindex(blocks.chunks.shape)}
-    data = da.Array(tasks, name, (*((size,) for size in leading), *blocks.chunks.sizes), dtype=np.float32)
-    attrs = {"notes": blocks.notes, "files": blocks.files, "dropped_dates": blocks.dropped_dates}
-    return labelled_cube(data, blocks.bands, blocks.time, blocks.grid, attrs)
+    grid: Grid
+    schema: Schema
+    dropped_dates: tuple[str, ...]  # steps on which nothing was observed
+    notes: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+def describe(cube: xr.DataArray) -> CubeInfo:
+    """The facts about a cube from ``open_cube`` or ``as_cube``."""
+    bands = cube["band"].to_numpy().tolist() if "band" in cube.dims else ["ndvi"]
+    lists = (tuple(cube.attrs.get(name, ())) for name in ("dropped_dates", "notes", "files"))
+    return CubeInfo(grid_of(cube), Schema.of_cube(bands, cube["time"].to_numpy()), *lists)
 
 
 def labelled_cube(data: Any, bands: list[str], time: np.ndarray, grid: Grid, attrs: dict) -> xr.DataArray:

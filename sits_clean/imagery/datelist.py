@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.dates import MAX_LENGTH, Stamp, find_stamps, read_series
-from sits_clean.tables.text import read_text
+from sits_clean.formats.dates import MAX_LENGTH, Stamp, find_stamps, read_series
+from sits_clean.formats.text import read_text
 
 MAX_BYTES = 1_000_000
 MAX_LINES = 25_000
@@ -80,7 +80,7 @@ def read_date_list(path: Path, pattern: str | None = None, names: frozenset[str]
     days = read_series(
         [stamp for _, stamp in found],
         [f"{path}, line {row.number}" for row, _ in found],
-        "Write the dates as year-month-day, or give --date-pattern, such as %d/%m/%Y.",
+        "Write the dates as year-month-day, or give `date_pattern`, such as %d/%m/%Y.",
     )
     return DateList(path, days, {row.name: day for (row, _), day in zip(found, days, strict=True) if row.name})
 
@@ -108,7 +108,7 @@ def _join_columns(lines: list[str]) -> list[str]:
 
 def _row(number: int, line: str, pattern: str | None, names: frozenset[str]) -> _Row:
     """A line's dates; those inside a file name count only if there is no other."""
-    line = re.sub(r"[ \xa0]+", " ", line).translate(str.maketrans("–—‑−", "----"))
+    line = re.sub(r"[ \xa0]+", " ", line).translate(str.maketrans("–—‑−", "__"))
     if len(line) <= MAX_LENGTH:
         for field in [*_RASTER.findall(line), *_FIELDS.split(line), *line.split()]:
             field = field.strip(_QUOTES)

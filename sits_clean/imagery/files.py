@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from sits_clean.errors import InputError
+from sits_clean.formats.names import natural_order
 from sits_clean.imagery.findings import Findings
-from sits_clean.imagery.names import natural_order
 
 MAX_FILES = 200_000
 MAX_METADATA_BYTES = 20_000_000

@@ -1,21 +1,18 @@
 """Cubes made elsewhere (rioxarray, odc-stac, Zarr), brought to the form that every stage reads."""
 
 from datetime import date
-from functools import partial
 from typing import Any
 
-import dask
 import numpy as np
 import xarray as xr
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.crs import raster_crs
+from sits_clean.formats.dates import find_stamps, read_series
+from sits_clean.formats.names import feature_word, has_word
 from sits_clean.imagery.chunks import USUAL_VALUES, Chunks
-from sits_clean.imagery.crs import raster_crs
 from sits_clean.imagery.cube import labelled_cube
-from sits_clean.imagery.cube_blocks import CubeBlocks, ReadBlock
-from sits_clean.imagery.dates import find_stamps, read_series
 from sits_clean.imagery.grid import grid_of
-from sits_clean.imagery.names import feature_word, has_word
 from sits_clean.imagery.reader import NDVI_RANGE
 from sits_clean.imagery.scales import infer_scale, untagged_fill, weigh
 
@@ -50,21 +47,6 @@ def as_cube(array: xr.DataArray | xr.Dataset) -> xr.DataArray:
         data = data[..., np.flatnonzero(seen), :, :]
     attrs = {"notes": notes, "files": array.attrs.get("files", []) if own else [], "dropped_dates": dropped}
     return _chunked(labelled_cube(data, bands, time[seen], grid, attrs))
-
-
-def as_blocks(array: xr.DataArray | xr.Dataset) -> CubeBlocks:
-    """``as_cube``, in the form that the stages work on."""
-    cube = as_cube(array)
-    chunks = _chunks(cube.data)
-    delayed = cube.data.to_delayed().reshape(chunks.shape)
-
-    def reader(i: int, j: int) -> ReadBlock:
-        block = delayed[i, j]
-        return partial(dask.get, dict(block.dask.cull({block.key})), block.key)
-
-    bands = cube["band"].to_numpy().tolist() if "band" in cube.dims else ["ndvi"]
-    lists = (list(cube.attrs.get(name, [])) for name in ("notes", "files", "dropped_dates"))
-    return CubeBlocks(grid_of(cube), cube["time"].to_numpy(), bands, chunks, reader, *lists)
 
 
 def _in_order(cube: xr.DataArray) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from rasterio import windows
 from rasterio.coords import BoundingBox
 from rasterio.crs import CRS
 from rasterio.transform import Affine
@@ -120,3 +121,13 @@ def _axis(coordinate: xr.DataArray, edge: float, size: float) -> tuple[float, fl
             "or resample the cube to a regular grid."
         )
     return float(centres[0]) - size / 2, size
+
+
+STRIP_ROWS = 512
+
+
+def strips(raster: Any) -> list[windows.Window]:
+    return [
+        windows.Window(0, top, raster.width, min(STRIP_ROWS, raster.height - top))
+        for top in range(0, raster.height, STRIP_ROWS)
+    ]

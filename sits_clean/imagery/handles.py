@@ -20,7 +20,7 @@ from rasterio.env import get_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
 
 from sits_clean.imagery.grid import Window
-from sits_clean.threads import WARNINGS_LOCK
+from sits_clean.runtime.threads import WARNINGS_LOCK
 
 MAX_IDLE = 150  # macOS allows a process 256 open files
 BUDGET = 160_000_000  # bytes, and as much again for blocks that are about to be needed

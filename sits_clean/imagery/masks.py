@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sits_clean.formats.names import has_word, tokens
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.images import Image, Mask, When
-from sits_clean.imagery.names import has_word, tokens
 from sits_clean.imagery.probe import Sample, clear_pixels
 from sits_clean.imagery.products import recognise
 from sits_clean.imagery.rules import MaskRule, parse_rule
@@ -23,7 +23,7 @@ NAMED_LAYERS = {
     "qa60": "qa60",
     "clm|nua": "nonzero",
 }
-_REMEDY = "Give --mask-rule, such as nonzero, zero, scl, 'drop 3,8-10', 'keep 4,5' or 'bits 1,3'."
+_REMEDY = "Give `mask_rule`, such as nonzero, zero, scl, 'drop 3,8-10', 'keep 4,5' or 'bits 1,3'."
 
 
 def names_of(layer: Layer) -> list[str]:
@@ -125,6 +125,6 @@ def check_polarity(samples: dict[Image, Sample], findings: Findings) -> None:
     if len(culprits) >= max(2, 0.6 * len(inverted)):
         findings.problem(
             "{}: the pixels left clear look like cloud and the hidden ones do not. "
-            "If 0 means cloud, give --mask-rule zero; if it means clear, --mask-rule nonzero.",
+            'If 0 means cloud, give `mask_rule="zero"`; if it means clear, `mask_rule="nonzero"`.',
             *culprits,
         )

@@ -1,28 +1,39 @@
 """Files as blocks of masked NDVI."""
 
 import os
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import numpy as np
+import xarray as xr
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.chunks import choose_chunks
-from sits_clean.imagery.cube_blocks import CubeBlocks
+from sits_clean.formats.names import feature_word
+from sits_clean.imagery.chunks import Chunks, choose_chunks
+from sits_clean.imagery.cube import FROM_FILES, labelled_cube
 from sits_clean.imagery.files import Paths
 from sits_clean.imagery.images import Image, When
-from sits_clean.imagery.names import feature_word
 from sits_clean.imagery.reader import Block, BlockReader, read_day
-from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.survey import Survey, survey
+from sits_clean.settings.imagery import ImagerySettings
 
 MAX_BLOCKS = 1_000_000
 
 
-def open_blocks(rasters: Paths, *, block_pixels: int | None = None, **settings: Any) -> CubeBlocks:
-    """Survey the files and plan their blocks, as :func:`~sits_clean.imagery.cube.open_cube` describes."""
+def open_cube(rasters: Paths, *, block_pixels: int | None = None, **settings: Any) -> xr.DataArray:
+    """Open files, folders or globs as a lazy float32 cube, NaN where nothing was observed.
+
+    The dimensions are (time, y, x), or (band, time, y, x) with extra bands. ``settings`` are the fields of
+    :class:`~sits_clean.settings.imagery.ImagerySettings`. Each chunk holds whole profiles, and at most
+    ``block_pixels`` of them if that is given; the values do not depend on it. ``attrs`` has the ``notes``
+    on how the files were understood, the ``files`` read and the ``dropped_dates``.
+    """
     found = survey(rasters, settings)
     found.findings.raise_problems()
     assert found.grid is not None
@@ -40,7 +51,7 @@ def open_blocks(rasters: Paths, *, block_pixels: int | None = None, **settings: 
     chunks = choose_chunks(grid, layers, len(bands) * max(len(days), len(time)), block_pixels)
     if np.prod(chunks.shape) > MAX_BLOCKS:
         raise InputError(
-            f"The cube would have over {MAX_BLOCKS:,} blocks. Map part of it with --aoi, or use fewer dates."
+            f"The cube would have over {MAX_BLOCKS:,} blocks. Map part of it with `aoi`, or use fewer dates."
         )
     if chunks.repeats > 5 and not block_pixels:
         found.findings.note("The files' layout makes reading slow; gdal_translate -co TILED=YES rewrites them.")
@@ -48,16 +59,32 @@ def open_blocks(rasters: Paths, *, block_pixels: int | None = None, **settings: 
     files = [layer.source.file.disk for image in found.images for layer in image.layers] + found.metadata
     others = found.settings.dates, found.settings.grid, found.settings.aoi
     files += [Path(path).absolute() for path in others if path and os.path.isfile(path)]  # noqa: PTH113
-    return CubeBlocks(
-        grid,
-        time,
-        bands,
-        chunks,
-        lambda i, j: partial(reader, *chunks.window(i, j)),
-        notes=found.findings.notes,
-        files=list(dict.fromkeys(map(str, files))),
-        dropped_dates=[str(when) for when in found.days if when not in days],
-    )
+    attrs = {
+        "notes": found.findings.notes,
+        "files": list(dict.fromkeys(map(str, files))),
+        "dropped_dates": [str(when) for when in found.days if when not in days],
+    }
+    return labelled_cube(_lazy(reader, chunks, len(bands), len(time)), bands, time, grid, attrs)
+
+
+def _lazy(reader: Callable[..., np.ndarray], chunks: Chunks, bands: int, dates: int) -> da.Array:
+    leading = (bands, dates) if bands > 1 else (dates,)
+    name = f"{FROM_FILES}-{'strips-' * chunks.holds_strips}{uuid.uuid4().hex}"
+    tasks = {
+        (name, *(0,) * len(leading), *at): (partial(reader, *chunks.window(*at)),) for at in np.ndindex(chunks.shape)
+    }
+    return da.Array(tasks, name, (*((size,) for size in leading), *chunks.sizes), dtype=np.float32)
+
+
+def in_blocks_of(cube: xr.DataArray, pixels: int) -> xr.DataArray:
+    """The same cube in blocks of at most so many pixels, without opening its files again."""
+    if not cube.data.name.startswith(FROM_FILES):
+        return cube.chunk(dict.fromkeys("yx", int(pixels**0.5)))
+    reader = next(iter(cube.data.dask.values()))[0].func
+    layers = [layer for images in reader.series for image in images for layer in image.layers]
+    # A memory budget has no room for the larger cache, so strips are decoded again instead.
+    chunks = replace(choose_chunks(reader.grid, layers, 1, pixels), holds_strips=False)
+    return cube.copy(data=_lazy(reader, chunks, cube.sizes.get("band", 1), cube.sizes["time"]))
 
 
 def observed_days(found: Survey) -> dict[When, list[Image]]:
@@ -77,9 +104,9 @@ def observed_days(found: Survey) -> dict[When, list[Image]]:
             return days
     if len(empty) == len(days):
         masked = [mask for image in found.images for mask in image.masks]
-        remedy = "Add clearer dates, or check --mask-rule and --nodata."
+        remedy = "Add clearer dates, or check `mask_rule` and `nodata`."
         if not all(mask.certain for mask in masked):
-            remedy = "If 0 in the masks means cloud, give --mask-rule zero."
+            remedy = 'If 0 in the masks means cloud, give `mask_rule="zero"`.'
         raise InputError(f"Every pixel of every date is {'masked or ' * bool(masked)}missing. {remedy}")
     found.findings.note(f"{len(empty)} of {len(days)} dates have no clear pixel and are dropped: {{}}.", *empty)
     return {when: images for when, images in days.items() if when not in empty}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
-from sits_clean.imagery.dates import find_stamps
+from sits_clean.formats.dates import find_stamps
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.features.gaps import resample
 from sits_clean.imagery.grid import Grid, Window
 from sits_clean.imagery.images import Band, Image
-from sits_clean.imagery.profiles import resample
 from sits_clean.imagery.sources import Layer, Source
 from sits_clean.imagery.warp import Lookup, look_up
+from sits_clean.runtime.compiled import kernel
 
 # No surface has an NDVI of -1 or -0.9999: those are the fill values -10000 and -9999, scaled.
 NDVI_RANGE = (-0.99985, 1.000001)

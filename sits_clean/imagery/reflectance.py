@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sits_clean.imagery.evidence import Evidence, from_tags
+from sits_clean.features.scaling import Evidence
 from sits_clean.imagery.files import read_metadata
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.images import Band, Image
 from sits_clean.imagery.products import Scene
-from sits_clean.imagery.settings import ImagerySettings
+from sits_clean.settings.imagery import ImagerySettings
 
 BASELINE_4 = date(2022, 1, 25)  # since then, ESA's Sentinel-2 files hold reflectance + 0.1
 
@@ -32,7 +32,7 @@ def settle_reflectance(
             band.calibrate(scale, offset, basis)
         if computed and (settings.scale, settings.offset) != (None, None):
             if settings.offset and settings.scale is None and band.basis == "assumed" and not (seen and seen.physical):
-                findings.problem("The offset is in reflectance, so it needs --scale too: stored × scale + offset.")
+                findings.problem("The offset is in reflectance, so it needs `scale` too: stored × scale + offset.")
             known = "given" if settings.offset is not None else band.basis
             band.calibrate(
                 settings.scale or band.scale,
@@ -40,7 +40,7 @@ def settle_reflectance(
                 known,
             )
     if computed and not scene and image.bands[0].basis == "assumed":
-        findings.note("Red and near infrared are assumed to have no offset; if they have, give --scale and --offset.")
+        findings.note("Red and near infrared are assumed to have no offset; if they have, give `scale` and `offset`.")
     return metadata
 
 
@@ -92,7 +92,7 @@ def settle_sentinel2(images: list[Image], values: dict[Band, np.ndarray], findin
         elif offset is None and np.isfinite(values[image.bands[0]]).any():
             findings.problem(
                 "{}: the Sentinel-2 offset cannot be known without the product's folder name or "
-                "MTD_MSIL2A.xml. Restore them, or give --offset: -0.1 from processing baseline 04.00, "
+                "MTD_MSIL2A.xml. Restore them, or give `offset`: -0.1 from processing baseline 04.00, "
                 "otherwise 0.",
                 image.layer,
             )
@@ -120,8 +120,8 @@ def check_reflectance(
             if stored.size >= 20 and np.mean(stored * red.scale + red.offset < -0.03) > 0.25:
                 findings.problem(
                     f"{{}}: an offset of {red.offset:g} ({red.basis}) makes much of the red band negative, "
-                    "so it has probably been applied already. Give --offset 0, or the true --scale and "
-                    "--offset.",
+                    "so it has probably been applied already. Give `offset=0`, or the true `scale` and "
+                    "`offset`.",
                     red.layer,
                 )
         elif len(image.bands) == 2 and red.basis == "assumed" and red.layer.dtype == "uint16":
@@ -130,8 +130,8 @@ def check_reflectance(
             lifted.append(red.layer if stored.size and np.quantile(stored, 0.02) > 5000 else None)
     if lifted and all(lifted):
         findings.problem(
-            "{}: red is never below 5000, so the values seem to have an offset. Give --scale and --offset "
-            "(Landsat Collection 2: 0.0000275 and -0.2), or --offset 0.",
+            "{}: red is never below 5000, so the values seem to have an offset. Give `scale` and `offset` "
+            "(Landsat Collection 2: 0.0000275 and -0.2), or `offset=0`.",
             *lifted,
         )
     # A scale cancels in NDVI only if both bands have it, and never in a band that is a feature itself.
@@ -143,3 +143,13 @@ def check_reflectance(
                 "{}: not at the same scale. Store them alike, or tag each with its scale.",
                 *(extreme(tops, key=tops.__getitem__).layer for extreme in (min, max)),
             )
+
+
+def from_tags(band: Band, evidence: Evidence | None) -> bool:
+    """Use the file's scale tag, unless the values have been scaled since it was written."""
+    scale, offset = band.layer.scale, band.layer.offset
+    if (scale, offset) == (1, 0) or not 0 < scale < np.inf or (evidence and evidence.physical):
+        return False
+    # MODIS vegetation indices tag the divisor.
+    band.calibrate(1 / scale if scale >= 100 else scale, offset, "file tag")
+    return True

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from sits_clean.formats.names import has_word
 from sits_clean.imagery.masks import NAMED_LAYERS, names_of
-from sits_clean.imagery.names import has_word
 from sits_clean.imagery.probe import small_windows
 from sits_clean.imagery.sources import Layer, Source
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sits_clean.imagery.evidence import Evidence, from_tags, infer_scale, untagged_fill, weigh
+from sits_clean.features.scaling import Evidence, infer_scale, untagged_fill, weigh
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.images import Band, Image
 from sits_clean.imagery.probe import Sample, clear_pixels
-from sits_clean.imagery.reflectance import check_reflectance, settle_reflectance, settle_sentinel2
-from sits_clean.imagery.settings import ImagerySettings
+from sits_clean.imagery.reflectance import check_reflectance, from_tags, settle_reflectance, settle_sentinel2
+from sits_clean.settings.imagery import ImagerySettings
 
-_SAY_SCALE = "Give --scale and --offset (NDVI = stored × scale + offset)"
+_SAY_SCALE = "Give `scale` and `offset` (NDVI = stored × scale + offset)"
 
 
 def settle_scales(samples: dict[Image, Sample], settings: ImagerySettings, findings: Findings) -> list[Path]:
@@ -40,7 +40,7 @@ def settle_scales(samples: dict[Image, Sample], settings: ImagerySettings, findi
     whole = [image.bands[0] for image in ready_made if not np.isnan(samples[image][image.layer]).any()]
     untagged = [band for band in whole if not (band.missing or band.offset)]
     for fill in untagged_fill([values[band] for band in untagged]):
-        findings.note(f"The value {fill:g} is fill, although no tag says so; --nodata overrides this.")
+        findings.note(f"The value {fill:g} is fill, although no tag says so; `nodata` overrides this.")
         for band in untagged:
             band.add_missing(fill)
     metadata = [settle_reflectance(image, evidence, settings, findings) for image in samples]
@@ -81,7 +81,7 @@ def _settle_ndvi(
             band.add_missing(255)
             findings.note(
                 "NDVI is stored as bytes, whose scale cannot be known: 0 to 255 is assumed to span -1 to 1. "
-                "The classes do not depend on this, but the NDVI values do; --scale and --offset set it."
+                "The classes do not depend on this, but the NDVI values do; `scale` and `offset` set it."
             )
         elif band.basis == "inferred":
             findings.note(f"NDVI scale inferred from the values: stored × {band.scale:g}.")
@@ -95,7 +95,7 @@ def _infer_series(bands: list[Band], evidence: dict[Band, Evidence | None], find
         band = max(seen, key=lambda band: seen[band].top)
         findings.problem(
             f"{{}}: values around {seen[band].top:g} are not NDVI at any usual scale. {_SAY_SCALE}, "
-            "or --red and --nir if this is reflectance.",
+            "or `red` and `nir` if this is reflectance.",
             band.layer,
         )
         return
@@ -106,7 +106,7 @@ def _infer_series(bands: list[Band], evidence: dict[Band, Evidence | None], find
     if inferred[0] < 0.005 and len(small) > sum(100 < found.largest < 500 for found in seen.values()):
         findings.problem(
             f"{{}}: values stay within ±100, while other dates are NDVI × {1 / inferred[0]:g}. Store all at "
-            f"one scale or tag each with its own; if they are at one, give --scale {inferred[0]:g}.",
+            f"one scale or tag each with its own; if they are at one, give `scale={inferred[0]:g}`.",
             *(band.layer for band in small),
         )
 

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
-from sits_clean.imagery.dates import find_stamps
+from sits_clean.formats.dates import find_stamps
+from sits_clean.formats.names import has_word
 from sits_clean.imagery.files import File
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.images import Band, Image, Mask
-from sits_clean.imagery.names import has_word
 from sits_clean.imagery.products import Product, Scene, recognise
 from sits_clean.imagery.rules import parse_rule
-from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.sources import Layer
 from sits_clean.imagery.warp import overlap
+from sits_clean.settings.imagery import ImagerySettings
 
 
 def _words(product: Product, band: str) -> str:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import date
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.dates import compile_pattern, find_stamps
+from sits_clean.formats.names import tokens
 from sits_clean.imagery.datelist import DateList, read_date_list
-from sits_clean.imagery.dates import compile_pattern, find_stamps
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.images import Band, Image, When
 from sits_clean.imagery.masks import likeness
-from sits_clean.imagery.names import tokens
 from sits_clean.imagery.roles import select
-from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.sources import Layer
 from sits_clean.imagery.timeline import listed_dates, looks_dated, own_dates, places
 from sits_clean.imagery.warp import overlap
+from sits_clean.settings.imagery import ImagerySettings
 
 STATISTICS = {"std", "stdev", "stddev", "sd", "var", "variance", "count", "anomaly", "diff", "error", "uncertainty"}
 
@@ -114,7 +114,7 @@ def _main_bands(
         if optional or not layers:
             return [], []
         if red and nir:
-            raise InputError(f"--red and --nir both match {listed(set(red) & set(nir), 1)}. Name two different bands.")
+            raise InputError(f"`red` and `nir` both match {listed(set(red) & set(nir), 1)}. Name two different bands.")
         raise _no_such_band((settings.nir or "nir") if red else (settings.red or "red"), layers)
     if having["red"] and having["nir"] and len(having["red"]) > len(having["ndvi"]):
         return having["red"], having["nir"]
@@ -124,8 +124,8 @@ def _main_bands(
         findings.note("No file is named NDVI; another index is used in its place: {}.", *having["index"])
         return having["index"], []
     raise InputError(
-        f"{listed(layers, 3)}: these look like spectral bands, not NDVI. Name the two to use with --red and "
-        "--nir, or put NDVI in the names if that is what they hold."
+        f"{listed(layers, 3)}: these look like spectral bands, not NDVI. Name the two to use with `red` and "
+        "`nir`, or put NDVI in the names if that is what they hold."
     )
 
 
@@ -152,7 +152,7 @@ def _timeline(
         stack = named or anchors
         _refuse_single_date_stacks(stack, bool(named), pattern)
         if stack:
-            findings.note("The images have no dates; they are used in file and band order. --dates gives them dates.")
+            findings.note("The images have no dates; they are used in file and band order. `dates` gives them dates.")
         return Timeline(dict(places(stack)), pattern)
     # A DEM or a yearly maximum may lie beside the series. An image that has only lost its date may not.
     files = {layer.source for layer in own}
@@ -160,7 +160,7 @@ def _timeline(
     for layer in undated:
         if outnumbered or layer.source in files or layer.source.file.named or looks_dated(layer):
             findings.problem(
-                "{}: no date in the name, unlike the other images. Rename it, leave it out or give --dates.",
+                "{}: no date in the name, unlike the other images. Rename it, leave it out or give `dates`.",
                 layer,
             )
     taken = {own[layer] for layer in named if layer in own}
@@ -179,8 +179,8 @@ def _refuse_single_date_stacks(layers: list[Layer], named_ndvi: bool, pattern: s
         stamps = [stamp for stamp in find_stamps(source.file.stem, pattern) if stamp.full]
         if count > 1 and len(stamps) == 1 and (len(bands) > 1 or not named_ndvi):
             raise InputError(
-                f"{source.file.path}: has {count} bands and one date. Give the band numbers with --red and "
-                "--nir, or, if the bands are dates, list them with --dates."
+                f"{source.file.path}: has {count} bands and one date. Give the band numbers with `red` and "
+                "`nir`, or, if the bands are dates, list them with `dates`."
             )
 
 
@@ -204,5 +204,5 @@ def _refuse_twins(images: list[Image]) -> None:
             raise InputError(
                 f"{len(twins)} of {len(days)} dates have two kinds of image, such as {one.source.file.path} and "
                 f"{other.source.file.path}. Select the NDVI with a glob or its own folder, or name two bands with "
-                "--red and --nir."
+                "`red` and `nir`."
             )

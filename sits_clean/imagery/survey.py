@@ -10,24 +10,24 @@ from typing import Any
 from pydantic import ValidationError
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.crs import raster_crs
-from sits_clean.imagery.dates import compile_pattern
+from sits_clean.formats.crs import raster_crs
+from sits_clean.formats.dates import compile_pattern
+from sits_clean.formats.names import feature_word, has_word
 from sits_clean.imagery.files import File, Paths, find_files
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.images import Image, Mask, When
 from sits_clean.imagery.masks import attach_masks, check_polarity, named_mask, settle_rules
-from sits_clean.imagery.names import feature_word, has_word
 from sits_clean.imagery.probe import probe
 from sits_clean.imagery.roles import role_of
 from sits_clean.imagery.rules import parse_rule
 from sits_clean.imagery.scales import settle_scales
 from sits_clean.imagery.scenes import scene_images, scene_of, worth_opening
 from sits_clean.imagery.series import Timeline, series_images
-from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.sources import VALIDITY, Layer, read_layers
 from sits_clean.imagery.target import target_grid
 from sits_clean.imagery.warp import overlap, shift
+from sits_clean.settings.imagery import ImagerySettings
 
 MAX_DATES = 3000
 
@@ -70,7 +70,7 @@ def survey(rasters: Paths, settings: dict[str, Any]) -> Survey:
     check_polarity(samples, findings)
     for mask in (mask for image in result.images for mask in image.masks):
         if mask.rule and mask.layer.band != VALIDITY and not mask.certain:
-            findings.note(f"Masks read with the rule '{mask.rule.name}'; --mask-rule changes it.")
+            findings.note(f"Masks read with the rule '{mask.rule.name}'; `mask_rule` changes it.")
     return result
 
 
@@ -122,7 +122,7 @@ def _georeferenced(layers: list[Layer], masks: set[Layer], settings: ImagerySett
             findings.note("Taken to be in the CRS given, having none: {}.", source.file.name)
             grid = replace(grid, crs=raster_crs(settings.crs))
         elif not grid.crs:
-            findings.problem("{}: no CRS. Give it with --crs, or assign it: gdal_edit -a_srs.", source.file.path)
+            findings.problem("{}: no CRS. Give it with `crs`, or assign it: gdal_edit -a_srs.", source.file.path)
             continue
         # Files on one grid share the object, and with it each block's lookup.
         source.grid = shared.setdefault(grid, grid)
@@ -207,7 +207,7 @@ def _check_masks(images: list[Image], given: bool, findings: Findings) -> None:
         if given or (image.scene and image.scene.product) in masked:
             findings.problem(
                 "{}: no cloud mask for this date and place. Add it or leave the image out; "
-                "--mask-rule none uses no masks at all.",
+                '`mask_rule="none"` uses no masks at all.',
                 image.layer,
             )
         elif image.scene:
@@ -217,7 +217,7 @@ def _check_masks(images: list[Image], given: bool, findings: Findings) -> None:
 def _nothing_found(files: list[File], roles: dict[Layer, str], settings: ImagerySettings) -> InputError:
     if files and (settings.start or settings.end):
         period = f"{settings.start or 'the beginning'} and {settings.end or 'the end'}"
-        return InputError(f"No image lies between {period}. Change --start and --end.")
+        return InputError(f"No image lies between {period}. Change `start` and `end`.")
     what = "only masks" if "mask" in roles.values() else "no imagery"
     return InputError(f"The rasters given hold {what}. Point at the NDVI files or the products' folder.")
 
@@ -225,14 +225,14 @@ def _nothing_found(files: list[File], roles: dict[Layer, str], settings: Imagery
 def _check_dates(result: Survey) -> None:
     settings, days = result.settings, result.days
     if not isinstance(result.images[0].when, date) and (settings.start or settings.end or settings.step):
-        raise InputError("--start, --end and --step need dates, and these images have none. Give them with --dates.")
+        raise InputError("`start`, `end` and `step` need dates, and these images have none. Give them with `dates`.")
     first, last = settings.start or min(days), settings.end or max(days)
     if settings.step and isinstance(first, date) and isinstance(last, date):
         if (steps := (last - first).days // settings.step + 1) > MAX_DATES:
-            raise InputError(f"{steps:,} steps are over the limit of {MAX_DATES:,} dates. Give a longer --step.")
+            raise InputError(f"{steps:,} steps are over the limit of {MAX_DATES:,} dates. Give a longer `step`.")
     elif len(days) > MAX_DATES:
         raise InputError(
-            f"{len(days):,} dates are over the limit of {MAX_DATES:,}. Narrow them with --start and --end."
+            f"{len(days):,} dates are over the limit of {MAX_DATES:,}. Narrow them with `start` and `end`."
         )
 
 
@@ -242,7 +242,7 @@ def _put_on_grid(result: Survey) -> None:
     grids = {image.grid for image in result.images}
     near = {own for own in grids if overlap(own, grid)[0] > 0 and overlap(grid, own)[0] > 0}
     if not near:
-        raise InputError("No image overlaps the grid or area asked for. Check --grid and --aoi.")
+        raise InputError("No image overlaps the grid or area asked for. Check `grid` and `aoi`.")
     for image in result.images:
         if image.grid not in near:
             note("Skipped, as outside the area: {}.", image.layer)

@@ -14,10 +14,10 @@ from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.crs import raster_crs
+from sits_clean.formats.crs import raster_crs
 from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Grid, Window
-from sits_clean.imagery.settings import ImagerySettings
 from sits_clean.imagery.warp import Box, overlap, project_box, same_crs, shift, source_position
+from sits_clean.settings.imagery import ImagerySettings
 
 
 def target_grid(grids: Sequence[Grid], settings: ImagerySettings) -> Grid:
@@ -25,7 +25,7 @@ def target_grid(grids: Sequence[Grid], settings: ImagerySettings) -> Grid:
     counts = Counter(grids)
     if settings.grid:
         if settings.crs or settings.resolution:
-            raise InputError("--grid already fixes the CRS and resolution. Remove --crs and --resolution, or --grid.")
+            raise InputError("`grid` already fixes the CRS and resolution. Remove `crs` and `resolution`, or `grid`.")
         lattice = _north_up(_raster_grid(settings.grid))
         box: Box = lattice.bounds
     else:
@@ -92,9 +92,9 @@ def _lattice(base: Grid, crs: CRS, resolution: float | None) -> Grid:
             size = abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])) ** 0.5
         resolution = float(f"{size:.2g}")
         if not 0 < resolution < math.inf:
-            raise InputError("The imagery lies outside the area of the CRS given. Check --crs.")
+            raise InputError("The imagery lies outside the area of the CRS given. Check `crs`.")
     elif crs.is_geographic and resolution >= 1:
-        raise InputError(f"The CRS is in degrees, so pixels of {resolution:g} are huge. Give --crs in metres too.")
+        raise InputError(f"The CRS is in degrees, so pixels of {resolution:g} are huge. Give `crs` in metres too.")
     return Grid(crs, Affine(resolution, 0, 0, 0, -resolution, 0), 1, 1)
 
 
@@ -114,7 +114,7 @@ def _extent(counts: Counter[Grid], base: Grid, crs: CRS, area: Box | None) -> Bo
     if np.isnan(covered) or (area is None and (sparse or _far_apart(grids, base))):
         raise InputError(
             "The images show places far apart, or a CRS is wrong. Keep those of one region, or choose it "
-            "with --aoi or --grid; sits-clean inspect lists them."
+            "with `aoi` or `grid`; sits-clean inspect lists them."
         )
     return float(left), float(bottom), float(right), float(top)
 
@@ -139,7 +139,7 @@ def _cover(lattice: Grid, box: Box) -> Grid:
     if not (columns * rows <= MAX_PIXELS and max(columns, rows) <= MAX_SIDE):
         raise InputError(
             f"The grid would have {columns:,.0f} × {rows:,.0f} pixels, over the limit of {MAX_PIXELS:,} "
-            f"({MAX_SIDE:,} a side). Check --resolution, or map part of it with --aoi."
+            f"({MAX_SIDE:,} a side). Check `resolution`, or map part of it with `aoi`."
         )
     col, row = (math.floor(edge + 0.01) for edge in edges[:2])
     width, height = (max(math.ceil(edge - 0.01) - first, 1) for edge, first in zip(edges[2:], (col, row), strict=True))

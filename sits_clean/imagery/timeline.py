@@ -6,14 +6,14 @@ from collections import Counter
 from datetime import date
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.dates import Stamp, find_stamps, read_series, shared_readings
 from sits_clean.imagery.datelist import DateList
-from sits_clean.imagery.dates import Stamp, find_stamps, read_series, shared_readings
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.products import recognise
 from sits_clean.imagery.sources import Layer
 from sits_clean.imagery.warp import overlap
 
-_REMEDY = "Give --date-pattern, such as %d-%m-%Y, or a list of dates with --dates."
+_REMEDY = "Give `date_pattern`, such as %d-%m-%Y, or a list of dates with `dates`."
 
 
 def own_dates(layers: list[Layer], pattern: str | None, stacks: bool = True) -> dict[Layer, date]:

@@ -12,9 +12,9 @@ from pyproj import Transformer
 from pyproj.exceptions import ProjError
 from rasterio.crs import CRS
 
-from sits_clean.compiled import kernel
 from sits_clean.errors import InputError
 from sits_clean.imagery.grid import Grid, Window
+from sits_clean.runtime.compiled import kernel
 
 # Between CRSs, every 32nd pixel is projected exactly and the rest interpolated: for 30 m pixels, to a few cm.
 SPACING = 32

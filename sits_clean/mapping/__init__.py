@@ -1,3 +1,1 @@
-"""Models, block-wise classification and accuracy."""
-
-CLASSIFIERS = ("forest", "tree", "bagging", "boosting", "decorate", "subspace")
+"""Applying a model to a cube."""

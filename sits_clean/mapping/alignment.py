@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sits_clean.errors import InputError, listed
-from sits_clean.imagery.cube_blocks import CubeBlocks, elapsed_days
-from sits_clean.mapping.model import Model
-from sits_clean.tables.feature_names import dated_columns, feature_bands
+from sits_clean.features.schema import dated_columns, elapsed_days, feature_bands
+from sits_clean.imagery.cube import CubeInfo
+from sits_clean.model.trained import Model
 
 DAY = np.timedelta64(1, "D")
 
@@ -62,13 +62,13 @@ def _same_season(wanted: np.ndarray, offered: np.ndarray) -> np.ndarray:
     if fitting:
         raise InputError(
             f"The imagery has the model's dates in several years, starting in "
-            f"{listed(first + years for years in fitting)}. Choose one with --start and --end."
+            f"{listed(first + years for years in fitting)}. Choose one with `start` and `end`."
         )
     best = max(found, key=lambda years: ((found[years] >= 0).sum(), -abs(years)))
     raise InputError(
         f"The model was trained on {_span(wanted)}; the imagery has {_span(offered)}, and none near "
         f"{listed(shifted[best][found[best] < 0], 4)}. Add those images, or give both the same regular "
-        "dates: train and classify with one --step, and a --start on the same day of the year."
+        "dates: train and classify with one `step`, and a `start` on the same day of the year."
     )
 
 
@@ -88,17 +88,17 @@ def _model_steps(features: list[str], held: np.ndarray, offered: np.ndarray) -> 
             return steps
     raise InputError(
         f"The model was trained on {len(features)} dates, but the imagery has {len(held)}, and one of the two is "
-        "undated. Give the same images as for training, or date both (--dates) and train again."
+        "undated. Give the same images as for training, or date both (`dates`) and train again."
     )
 
 
-def align(cube: CubeBlocks, model: Model) -> Alignment:
+def align(cube: CubeInfo, model: Model) -> Alignment:
     """Find the model's bands and dates in the cube."""
     bands = list(dict.fromkeys(feature_bands(model.features)))
-    if not set(bands) <= set(cube.bands):
+    if not set(bands) <= set(cube.schema.bands):
         raise InputError(
-            f"The model uses the bands {listed(bands)}; the imagery gives {listed(cube.bands)}. "
-            "Give the same --extra-bands as for training."
+            f"The model uses the bands {listed(bands)}; the imagery gives {listed(cube.schema.columns)}. "
+            "Give the same `extra_bands` as for training."
         )
     n_dates = len(model.features) // len(bands)
     if n_dates * len(bands) != len(model.features):
@@ -109,8 +109,7 @@ def align(cube: CubeBlocks, model: Model) -> Alignment:
             "Train it on a table in those units, such as `sits-clean sample` writes."
         )
 
-    dated = cube.time.dtype.kind == "M"
-    held = cube.time.astype("datetime64[D]") if dated else cube.time
+    dated, held = cube.schema.dated, cube.schema.time()
     # A date that is empty on this imagery is a gap like any other.
     offered = np.union1d(held, np.array(cube.dropped_dates, held.dtype))
     wanted, notes = _model_steps(model.features[:n_dates], held, offered), []
@@ -119,5 +118,5 @@ def align(cube: CubeBlocks, model: Model) -> Alignment:
     if not np.array_equal(wanted, held):
         notes.append(f"The model takes {n_dates} dates; empty ones are interpolated, and others are not used.")
     present, steps = np.isin(wanted, held), np.searchsorted(held, wanted)
-    planes = [np.where(present, cube.bands.index(band) * len(held) + steps, -1) for band in bands]
+    planes = [np.where(present, list(cube.schema.columns).index(band) * len(held) + steps, -1) for band in bands]
     return Alignment(np.concatenate(planes), elapsed_days(wanted), notes)

@@ -1,16 +1,21 @@
 """Applying a model to the blocks of a cube."""
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
+import dask
 import numpy as np
+import xarray as xr
 from rasterio.windows import Window
 
-from sits_clean.blocks import Arrays
-from sits_clean.compiled import kernel
-from sits_clean.imagery.profiles import profiles
-from sits_clean.mapping.alignment import Alignment
-from sits_clean.mapping.model import Model
+from sits_clean.features.gaps import profiles
+from sits_clean.imagery.blocks import Arrays
+from sits_clean.imagery.cube import describe, mosaic
+from sits_clean.imagery.foreign import as_cube
+from sits_clean.mapping.alignment import Alignment, align
+from sits_clean.model.trained import Model
+from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.walk import class_votes
 
 # A large block is classified in batches, so that it is never in memory twice.
@@ -69,3 +74,13 @@ class BlockClassifier:
         if self.probabilities:
             layers["probabilities"] = shares.reshape(-1, *shape)
         return layers
+
+
+def classify(cube: xr.DataArray, model: Model) -> xr.Dataset:
+    """A lazy dataset on the cube's grid: ``landcover`` (legend codes, 0 where too little was observed) and
+    ``confidence`` (the winning class's probability, 0 for a pixel unlike every training profile)."""
+    cube = as_cube(cube)
+    classifier = BlockClassifier(model, align(describe(cube), model))
+    shared = dask.delayed(classifier, traverse=False)
+    blocks = [dask.delayed(operator.call)(shared, block, None) for block in cube.data.to_delayed().ravel()]
+    return mosaic(cube, blocks, {"landcover": classifier.dtype, "confidence": np.float32})

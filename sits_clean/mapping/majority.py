@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
-from sits_clean.compiled import kernel
-
-STRIP_ROWS = 512
+from sits_clean.imagery.grid import strips
+from sits_clean.runtime.compiled import kernel
 
 
 @kernel
@@ -27,13 +26,6 @@ def _majority(padded: np.ndarray, size: int, counts: np.ndarray, out: np.ndarray
                 for code in around.flat:
                     counts[code] = 0
             out[row, column] = best
-
-
-def strips(raster: Any) -> list[Window]:
-    return [
-        Window(0, top, raster.width, min(STRIP_ROWS, raster.height - top))
-        for top in range(0, raster.height, STRIP_ROWS)
-    ]
 
 
 def majority_strips(raster: Any, size: int) -> Iterator[tuple[Window, np.ndarray]]:

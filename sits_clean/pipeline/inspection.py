@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sits_clean.config import ParcelSettings
 from sits_clean.errors import InputError
-from sits_clean.imagery.grid import Grid
+from sits_clean.formats.vectors import check_header
+from sits_clean.imagery.grid import Grid, strips
 from sits_clean.imagery.inventory import inspect_rasters
-from sits_clean.mapping.majority import strips
-from sits_clean.reference.footprints import Footprints
-from sits_clean.reference.parcels import Reference, read_parcels
-from sits_clean.reference.vectors import check_header
+from sits_clean.parcels.footprints import Footprints
+from sits_clean.parcels.reading import Reference, read_parcels
+from sits_clean.settings.parcels import ParcelSettings
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def inspect_inputs(
             notes += found.attrs["notes"]
             notes += [f"{n} parcels are unused: {why}." for why, n in found["reason"].value_counts().items() if why]
             if (classes["pixels"] > 0).sum() < 2:
-                problems.append("Fewer than two classes have pixels on the imagery. Check --label and --where.")
+                problems.append("Fewer than two classes have pixels on the imagery. Check `label` and `where`.")
         elif isinstance(parcels, str | Path):
             check_header(Path(parcels), label, options.get("layer"), options.get("parcels_crs"))
     except InputError as error:

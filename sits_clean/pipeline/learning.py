@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sits_clean.accuracy.holdout import held_out_accuracy
 from sits_clean.cleaning.cleaner import Cleaner
-from sits_clean.config import Recipe
-from sits_clean.mapping.holdout import held_out_accuracy
-from sits_clean.mapping.training import fit_trees
-from sits_clean.progress import Progress
-from sits_clean.reference.decisions import REMOVE
-from sits_clean.tables.cleaned import judge_samples
-from sits_clean.tables.samples import training_arrays
+from sits_clean.model.training import fit_trees
+from sits_clean.review.decisions import REMOVE
+from sits_clean.runtime.progress import Progress
+from sits_clean.samples.cleaning import judge_samples
+from sits_clean.samples.table import training_arrays
+from sits_clean.settings.stages import Recipe
 
 Judgement = tuple[pd.DataFrame, dict[str, Any]]
 

@@ -12,10 +12,10 @@ import pyogrio
 import rasterio
 
 from sits_clean import __version__
-from sits_clean.config import Recipe
 from sits_clean.pipeline.inputs import Inputs, input_files
-from sits_clean.reference.decisions import Review
-from sits_clean.reference.verdicts import VERDICTS
+from sits_clean.review.decisions import Review
+from sits_clean.review.verdicts import VERDICTS
+from sits_clean.settings.stages import Recipe
 
 FORMAT_VERSION = 1
 LIBRARIES = (
@@ -45,7 +45,7 @@ def versions() -> dict[str, str]:
 
 
 def describe_inputs(recipe: Recipe, inputs: Inputs, samples: pd.DataFrame) -> dict[str, Any]:
-    grid, time = inputs.cube.grid, inputs.cube.time
+    grid, time = inputs.info.grid, inputs.info.schema.time()
     return {
         "format_version": FORMAT_VERSION,
         "versions": versions(),
@@ -55,13 +55,13 @@ def describe_inputs(recipe: Recipe, inputs: Inputs, samples: pd.DataFrame) -> di
             "dates": time.astype("datetime64[D]").astype(str).tolist() if time.dtype.kind == "M" else None,
             "missing_share": samples.attrs["missing_share"],
             "features": samples.attrs["features"],
-            "dropped_dates": inputs.cube.dropped_dates,
+            "dropped_dates": list(inputs.info.dropped_dates),
             "crs": grid.crs.to_string(),
             "transform": list(grid.transform)[:6],
             "width": grid.width,
             "height": grid.height,
         },
-        "notes": [*inputs.cube.notes, *inputs.parcels.attrs["notes"]],
+        "notes": [*inputs.info.notes, *inputs.parcels.attrs["notes"]],
     }
 
 

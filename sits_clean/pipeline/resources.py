@@ -2,16 +2,14 @@
 
 import ctypes
 import platform
-from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.cube_blocks import CubeBlocks
-from sits_clean.imagery.opening import open_blocks
-from sits_clean.threads import thread_count
+from sits_clean.imagery.cube import describe
+from sits_clean.imagery.opening import in_blocks_of
+from sits_clean.runtime.threads import thread_count
 
 # The libraries, a model and GDAL's caches.
 FIXED_BYTES = 700_000_000
@@ -19,7 +17,6 @@ FIXED_BYTES = 700_000_000
 BYTES_PER_VALUE = 14
 BYTES_PER_PIXEL = 100
 SMALLEST_BLOCK = 64 * 64
-HELD_BYTES = 200_000_000
 # Parcels and samples stay in memory for the whole run, and are copied as it goes.
 BYTES_PER_PARCEL, BYTES_PER_SAMPLE, BYTES_PER_SAMPLE_VALUE = 2000, 500, 20
 
@@ -37,33 +34,23 @@ def table_bytes(parcels: int, samples: int, features: int) -> int:
     return parcels * BYTES_PER_PARCEL + samples * (BYTES_PER_SAMPLE + features * BYTES_PER_SAMPLE_VALUE)
 
 
-def decoded_once(cube: CubeBlocks) -> CubeBlocks:
-    """A small cube that holds on to its blocks, so that mapping need not decode what sampling did."""
-    if 4 * len(cube.features) * cube.grid.width * cube.grid.height > HELD_BYTES:
-        return cube
-    return replace(cube, reader=cache(lambda i, j: cache(cube.reader(i, j))))
-
-
-def open_within(
-    rasters: Any, imagery: dict[str, Any], memory: int | None, jobs: int | None, tables: int = 0
-) -> tuple[CubeBlocks, int]:
+def within_memory(
+    cube: xr.DataArray, memory: int | None, jobs: int | None, tables: int = 0
+) -> tuple[xr.DataArray, int]:
     """The cube and the number of threads, with blocks made smaller, and then threads fewer, to fit ``memory``.
 
     ``tables`` is the number of bytes to leave for parcels and samples.
     """
-    cube, threads = open_blocks(rasters, **imagery), thread_count(jobs)
+    threads = thread_count(jobs)
     if memory is None:
         return cube, threads
-    per_pixel = BYTES_PER_PIXEL + BYTES_PER_VALUE * len(cube.features)
+    per_pixel = BYTES_PER_PIXEL + BYTES_PER_VALUE * len(describe(cube).schema)
     pixels = (memory - FIXED_BYTES - tables) // per_pixel
     if pixels < SMALLEST_BLOCK:
         needed = (FIXED_BYTES + tables + SMALLEST_BLOCK * per_pixel) / 1e6
         raise InputError(
-            f"--memory {memory / 1e6:g}MB is too little for this job. Give {np.ceil(needed):.0f}MB or more."
+            f"`memory={memory / 1e6:g}MB` is too little for this job. Give {np.ceil(needed):.0f}MB or more."
         )
     threads = min(threads, pixels // SMALLEST_BLOCK)
-    heights, widths = cube.chunks.sizes
-    if max(heights) * max(widths) > pixels // threads:
-        cube = open_blocks(rasters, block_pixels=pixels // threads, **imagery)
-    # The budget has no room for the larger cache, so strips are decoded again instead.
-    return replace(cube, chunks=replace(cube.chunks, holds_strips=False)), threads
+    largest = max(cube.chunksizes["y"]) * max(cube.chunksizes["x"])
+    return in_blocks_of(cube, min(largest, pixels // threads)), threads

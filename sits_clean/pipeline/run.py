@@ -9,29 +9,30 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from sits_clean.blocks import BlockRunner
-from sits_clean.config import Recipe, validated
+from sits_clean.accuracy.assessment import compare
+from sits_clean.accuracy.class_map import mapped_classes, open_class_map
 from sits_clean.errors import InputError
 from sits_clean.export.rasters import write_layers
 from sits_clean.export.report import write_report
-from sits_clean.export.staging import refuse_inputs
 from sits_clean.export.styles import write_project
 from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, write_training
-from sits_clean.mapping.assessment import compare
-from sits_clean.mapping.class_map import mapped_classes, open_class_map
-from sits_clean.mapping.model_file import load_model, write_model
-from sits_clean.mapping.training import train_model
+from sits_clean.formats.delimited import write_delimited
+from sits_clean.imagery.blocks import BlockRunner
+from sits_clean.model.storage import load_model, write_model
+from sits_clean.model.training import train_model
 from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review, input_files, open_inputs, run_fingerprint
 from sits_clean.pipeline.learning import judge, measure_accuracy, read_judgement, write_judgement
 from sits_clean.pipeline.record import describe_counts, describe_inputs, describe_review
 from sits_clean.pipeline.resources import release_memory
-from sits_clean.pipeline.workspace import Destination, Workspace, open_workspace, read_json, write_json
-from sits_clean.progress import Progress, silent
-from sits_clean.reference.review_file import added_columns
-from sits_clean.reference.sampling import draw_samples
-from sits_clean.reference.verdicts import parcel_verdicts
-from sits_clean.tables.cleaned import with_findings
-from sits_clean.tables.delimited import write_delimited
+from sits_clean.review.review_file import added_columns
+from sits_clean.review.verdicts import parcel_verdicts
+from sits_clean.runtime.progress import Progress, silent
+from sits_clean.runtime.staging import refuse_inputs
+from sits_clean.runtime.workspace import Destination, Workspace, open_workspace, read_json, write_json
+from sits_clean.samples.cleaning import with_findings
+from sits_clean.samples.sampling import draw_samples
+from sits_clean.settings.base import validated
+from sits_clean.settings.stages import Recipe
 
 RECORD = "run.json"
 RESULTS = (
@@ -81,7 +82,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
             read_judgement,
         )
         samples = with_findings(drawn, findings, recipe.relabel)
-        pixel = abs(inputs.cube.grid.transform.a)
+        pixel = abs(inputs.info.grid.transform.a)
         parcels = parcel_verdicts(inputs.parcels.assign(reason=reasons), samples, findings, inputs.decisions, pixel)
     with timed("training", "Training"):
         model = work.stage(
@@ -112,7 +113,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages) ->
         shutil.copyfile(work.checkpoints / "model.npz", folder / "model.npz")
         write_delimited(model.legend, folder / "legend.csv")
         write_training(folder, samples, parcels, model.classes, recipe.formats, threads)
-        write_project(folder / "project.qgs", inputs.cube.grid, model.classes, all_points(parcels))
+        write_project(folder / "project.qgs", inputs.info.grid, model.classes, all_points(parcels))
         # Read again: the analyst may have gone on deciding while this ran.
         review = current_review(recipe, inputs.parcels)
         record["review"] = describe_review(review, inputs.decisions, inputs.parcels)

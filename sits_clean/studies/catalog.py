@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from sits_clean.errors import InputError, listed
-from sits_clean.export.staging import refuse_inputs, staged_folder
-from sits_clean.progress import Progress
+from sits_clean.runtime.progress import Progress
+from sits_clean.runtime.staging import refuse_inputs, staged_folder
+from sits_clean.samples.reading import read_samples
+from sits_clean.samples.table import training_arrays
 from sits_clean.studies.detection import METHODS, detection_digest, detection_study, summarise_detection
 from sits_clean.studies.figures import draw_detection, draw_iterations
 from sits_clean.studies.iterations import iteration_digest, iteration_study, summarise_iterations
 from sits_clean.studies.trials import Design, Samples, mean_and_spread
-from sits_clean.tables.samples import read_samples, training_arrays
 
 STUDIES = ("detection", "iterations", "ensembles")
 MAX_REPEATS = 1000

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-from sits_clean.cleaning import DETECTORS, PROXIMITIES
-from sits_clean.cleaning.detectors import EDITORS, editing_scores, within_class_scores
 from sits_clean.cleaning.estimator import LabelCleaner
-from sits_clean.cleaning.neighbours import find_neighbours
-from sits_clean.cleaning.proximity import outlier_scores
+from sits_clean.cleaning.pelletier.detectors import EDITORS, editing_scores, within_class_scores
+from sits_clean.cleaning.pelletier.neighbours import find_neighbours
+from sits_clean.cleaning.pelletier.proximity import outlier_scores
 from sits_clean.errors import InputError, listed
-from sits_clean.progress import Progress
+from sits_clean.runtime.progress import Progress
+from sits_clean.settings.choices import DETECTORS, PROXIMITIES
 from sits_clean.studies.trials import Design, Samples, mean_and_spread
 from sits_clean.trees.forest import grow_forest
 

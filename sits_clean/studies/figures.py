@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sits_clean.cleaning import PROXIMITIES
+from sits_clean.settings.choices import PROXIMITIES
 from sits_clean.studies.iterations import CORRECTED, REMOVED, STOPPED
 
 # Name, colour and line. The proximities keep the paper's blue, red and yellow.

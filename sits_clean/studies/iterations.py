@@ -6,9 +6,9 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from sits_clean.cleaning import PROXIMITIES
-from sits_clean.cleaning.removal import rank_kept, remove_iteratively
-from sits_clean.progress import Progress
+from sits_clean.cleaning.pelletier.removal import rank_kept, remove_iteratively
+from sits_clean.runtime.progress import Progress
+from sits_clean.settings.choices import PROXIMITIES
 from sits_clean.studies.trials import Design, Samples, mean_and_spread
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.forest import grow_forest

@@ -15,10 +15,10 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from sits_clean.errors import InputError
+from sits_clean.runtime.threads import in_threads
 from sits_clean.studies.landscape import Clouds, draw_fields
 from sits_clean.studies.noise import check_rate
 from sits_clean.studies.synthetic import DAYS, MAX_NOISE, Cover, covers, draw_phenology
-from sits_clean.threads import in_threads
 
 CRS = "EPSG:2154"  # Lambert-93
 TRANSFORM = Affine(20, 0, 540_000, 0, -20, 6_280_000)  # 20 m pixels, west of Toulouse

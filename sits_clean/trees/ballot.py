@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.rowsets import SET_SIZE, WORDS, intersect, lowest_bit, subtract, tally, unite
 from sits_clean.trees.thresholds import index_cuts, tabulate
 

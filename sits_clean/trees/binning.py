@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.runtime.compiled import kernel
 
 BINS = 256
 ROWS_FOR_EDGES = 20_000

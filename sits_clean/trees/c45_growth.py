@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.runtime.compiled import kernel
 
 MIN_LEAF = 2.0  # C4.5's M: the least weight on each side of a cut
 MIN_GAP = 1.02e-5  # values 1e-5 apart or less are never separated, even once rounded to float32

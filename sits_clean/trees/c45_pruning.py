@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.c45_growth import TIE, weigh_classes
 
 CONFIDENCE = 0.25

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sits_clean.errors import InputError
-from sits_clean.threads import in_threads
+from sits_clean.runtime.threads import in_threads
 from sits_clean.trees.c45 import FlatTreesClassifier, grow_c45
 from sits_clean.trees.c45_growth import SortedFeatures
 from sits_clean.trees.flat import FlatTrees

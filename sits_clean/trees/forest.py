@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sits_clean.compiled import kernel
-from sits_clean.threads import in_threads
+from sits_clean.runtime.compiled import kernel
+from sits_clean.runtime.threads import in_threads
 from sits_clean.trees.binning import bin_features
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.grower import grow_tree

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.binning import BINS, BinnedFeatures
 from sits_clean.trees.cuts import best_of_all, best_of_some
 from sits_clean.trees.flat import FlatTrees

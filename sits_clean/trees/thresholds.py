@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from sits_clean.compiled import kernel
+from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.rowsets import SET_SIZE, subtract, unite
 
 CELLS = 2048  # equal parts of a feature's range, which tell where to begin the search among its thresholds

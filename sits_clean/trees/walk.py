@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sits_clean.compiled import kernel
-from sits_clean.threads import in_threads, thread_count
+from sits_clean.runtime.compiled import kernel
+from sits_clean.runtime.threads import in_threads, thread_count
 from sits_clean.trees.flat import FlatTrees
 
 # Rows that go down one tree before the next: their features stay in cache beside the tree.

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import LocalOutlierFactor
 
-from sits_clean.cleaning import DETECTORS, neighbours
-from sits_clean.cleaning.detectors import detect, kth_distance, local_outlier_factor
-from sits_clean.cleaning.neighbours import find_neighbours
+from sits_clean.cleaning.pelletier import neighbours
+from sits_clean.cleaning.pelletier.detectors import detect, kth_distance, local_outlier_factor
+from sits_clean.cleaning.pelletier.neighbours import find_neighbours
 from sits_clean.errors import InputError
+from sits_clean.settings.choices import DETECTORS
 
 
 def fields():

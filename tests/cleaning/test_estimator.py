@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from sits_clean.cleaning import METHODS
 from sits_clean.cleaning.estimator import LabelCleaner, _fill_gaps
-from sits_clean.cleaning.findings import VERDICTS, Findings
 from sits_clean.cleaning.parcels import Parcels
+from sits_clean.cleaning.result import VERDICTS, Findings
 from sits_clean.errors import InputError
+from sits_clean.settings.choices import METHODS
 
 GROUPS = np.repeat(np.arange(60), 5)
 TRUE = GROUPS % 3
@@ -106,7 +106,7 @@ def test_gaps_follow_the_usual_shape_in_any_unit():
 
 
 def test_the_result_depends_on_neither_threads_nor_group_names(monkeypatch):
-    monkeypatch.setattr("sits_clean.threads.FEWEST_ROWS_FOR_THREADS", 0)
+    monkeypatch.setattr("sits_clean.runtime.threads.FEWEST_ROWS_FOR_THREADS", 0)
     with threadpool_limits(1):
         single = clean()
     other = clean(groups=[f"field {(g * 7) % 60}" for g in GROUPS], n_jobs=3)

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from sits_clean.cleaning import pair_sums
-from sits_clean.cleaning.proximity import PROXIMITIES, outlier_scores, proximity_scores
-from sits_clean.cleaning.ranking import scale_by_class
+from sits_clean.cleaning.pelletier import pair_sums
+from sits_clean.cleaning.pelletier.proximity import PROXIMITIES, outlier_scores, proximity_scores
+from sits_clean.cleaning.pelletier.ranking import scale_by_class
 from sits_clean.errors import InputError
 from sits_clean.trees.flat import FlatTrees
 

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sits_clean.cleaning import PROXIMITIES, removal
-from sits_clean.cleaning.removal import remove_iteratively
-from sits_clean.cleaning.stopping import StoppingRule, estimate_wrong
+from sits_clean.cleaning.pelletier import removal
+from sits_clean.cleaning.pelletier.removal import remove_iteratively
+from sits_clean.cleaning.pelletier.stopping import StoppingRule, estimate_wrong
 from sits_clean.errors import InputError
+from sits_clean.settings.choices import PROXIMITIES
 from sits_clean.studies.noise import add_label_noise
 from sits_clean.studies.synthetic import synthetic_table
 

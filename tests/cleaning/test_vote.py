@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from sits_clean.cleaning import vote
 from sits_clean.cleaning.estimator import LabelCleaner
+from sits_clean.cleaning.vote import method as vote
 from sits_clean.studies.synthetic import synthetic_table
 
 DAYS = np.linspace(0, 365, 18)

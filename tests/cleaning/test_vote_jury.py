@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import multivariate_t
 from sklearn.kernel_ridge import KernelRidge
 
-from sits_clean.cleaning import jury
-from sits_clean.cleaning.blind_forest import deal_bags, with_slopes
 from sits_clean.cleaning.parcels import Parcels
+from sits_clean.cleaning.vote import jury
+from sits_clean.cleaning.vote.blind_forest import deal_bags, with_slopes
 from sits_clean.trees.walk import class_votes
 
 

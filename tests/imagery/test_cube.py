@@ -15,12 +15,12 @@ from imagery.rasters import CRS, DAYS, PLACE, assert_cube, days_of, scene, store
 from pyproj import Transformer
 from rasterio.transform import Affine
 
+from sits_clean.features.schema import elapsed_days
 from sits_clean.imagery import handles, reader
-from sits_clean.imagery.cube import open_cube
-from sits_clean.imagery.cube_blocks import elapsed_days
-from sits_clean.imagery.foreign import as_blocks
+from sits_clean.imagery.cube import describe
 from sits_clean.imagery.grid import grid_of
-from sits_clean.threads import in_threads
+from sits_clean.imagery.opening import open_cube
+from sits_clean.runtime.threads import in_threads
 
 NDVI, CLOUD = scene()
 INT = stored(NDVI)
@@ -35,7 +35,7 @@ def test_the_cube_is_labelled_as_other_libraries_expect(tmp_path):
     assert cube.rio.crs == grid_of(cube).crs == CRS
     assert json.loads(json.dumps(cube.attrs)) == cube.attrs
     assert elapsed_days(cube["time"].to_numpy()).tolist() == [0, 11, 19, 45, 60, 102]
-    assert as_blocks(cube).features[0] == "ndvi_20210304"
+    assert describe(cube).schema.names[0] == "ndvi_20210304"
     part = grid_of(cube.isel(x=slice(3, 4), y=slice(5, None, 2)))
     expected = (place.a, 0, place.c + 3 * place.a, 0, 2 * place.e, place.f + 4.5 * place.e)
     assert part.transform[:6] == pytest.approx(expected, abs=1e-6)

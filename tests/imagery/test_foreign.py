@@ -7,9 +7,10 @@ import xarray as xr
 from imagery.rasters import CRS, DAYS, PLACE, assert_cube, scene, stored, write, write_series
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.cube import open_cube
-from sits_clean.imagery.foreign import as_blocks, as_cube
+from sits_clean.imagery.cube import describe
+from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import grid_of
+from sits_clean.imagery.opening import open_cube
 
 NDVI, CLOUD = scene()
 CLEAR = np.where(CLOUD, np.nan, NDVI)
@@ -72,7 +73,7 @@ def test_our_cube_through_zarr_and_memory(tmp_path):
 
 def test_ndvi_comes_first_among_bands():
     array = xr.concat([foreign(CLEAR / 2), foreign()], "band").assign_coords(band=["SWIR 1", "NDVI"])
-    assert as_blocks(check(array, [CLEAR, CLEAR / 2])).features[::6] == ["ndvi_20210304", "swir1_20210304"]
+    assert describe(check(array, [CLEAR, CLEAR / 2])).schema.names[::6] == ("ndvi_20210304", "swir1_20210304")
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from imagery.rasters import DAYS, PLACE, scene, stored, write, write_series
 from rasterio.transform import Affine
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.cube import open_cube
 from sits_clean.imagery.inventory import inspect_rasters
+from sits_clean.imagery.opening import open_cube
 
 NDVI, CLOUD = scene()
 INT, MASK = stored(NDVI), CLOUD.astype("uint8")

@@ -10,9 +10,9 @@ from imagery.rasters import PLACE, assert_cube, days_of, write
 from rasterio.transform import Affine
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.cube import open_cube
 from sits_clean.imagery.grid import grid_of
 from sits_clean.imagery.inventory import inspect_rasters
+from sits_clean.imagery.opening import open_cube
 
 DAY = date(2013, 4, 14)
 RNG = np.random.default_rng(0)

@@ -9,8 +9,8 @@ import rasterio.shutil
 from imagery.rasters import DAYS, PLACE, assert_cube, scene, stored, write, write_series
 from rasterio.transform import Affine
 
-from sits_clean.imagery.cube import open_cube
 from sits_clean.imagery.grid import grid_of
+from sits_clean.imagery.opening import open_cube
 
 NDVI, CLOUD = scene()
 CLEAR = np.where(CLOUD, np.nan, NDVI)

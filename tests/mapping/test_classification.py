@@ -21,9 +21,9 @@ from sits_clean import (
     train_model,
     write_map,
 )
+from sits_clean.features.legend import make_legend
 from sits_clean.mapping import alignment, majority
-from sits_clean.mapping.envelope import Envelope
-from sits_clean.mapping.legend import make_legend
+from sits_clean.model.envelope import Envelope
 from sits_clean.trees.walk import class_probabilities
 
 

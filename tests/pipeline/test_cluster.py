@@ -8,8 +8,7 @@ import pytest
 from farmland import pixels, refusal
 
 import sits_clean
-from sits_clean import blocks
-from sits_clean.imagery import opening
+from sits_clean.imagery import blocks, opening
 from sits_clean.imagery.chunks import regular_chunks
 
 distributed = pytest.importorskip("distributed")

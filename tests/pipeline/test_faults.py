@@ -153,7 +153,7 @@ def test_classify_resumes_too(scene, results, tmp_path, work_done):
             raise KeyboardInterrupt
 
     options = {"confidence": False, "probabilities": False, "majority": None, "map_within": None}
-    job = (opening.open_blocks(scene.rasters), None, results / "model.npz", tmp_path / "map.tif")
+    job = (opening.open_cube(scene.rasters), None, results / "model.npz", tmp_path / "map.tif")
     with pytest.raises(KeyboardInterrupt):
         map_with_model(*job, BlockRunner(1, progress=progress), False, **options)
     assert not visible(tmp_path)

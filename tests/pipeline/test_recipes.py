@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sits_clean import InputError
-from sits_clean.config import Recipe, StudyRecipe
-from sits_clean.recipes import read_recipe
+from sits_clean.settings.recipes import read_recipe
+from sits_clean.settings.stages import Recipe, StudyRecipe
 
 PLAIN = """\
 rasters = "a/ndvi"

@@ -23,8 +23,8 @@ from farmland import (
 )
 
 import sits_clean
-from sits_clean.cleaning import METHODS
 from sits_clean.pipeline import resources
+from sits_clean.settings.choices import METHODS
 
 ROOT = Path(__file__).parents[2]
 
@@ -93,7 +93,7 @@ def test_blocks_threads_and_row_order_change_nothing(scene, results, tmp_path, m
     monkeypatch.setattr("sits_clean.pipeline.inputs.table_bytes", lambda *counts: 0)
     other = Scene.write(tmp_path, register().sample(frac=1, random_state=0))
     other.run(tmp_path / "out", "--jobs", 3, "--memory", resources.FIXED_BYTES + 200_000)
-    assert np.prod(resources.open_within(other.rasters, {}, resources.FIXED_BYTES + 200_000, 3)[0].chunks.shape) > 4
+    assert resources.within_memory(other.cube, resources.FIXED_BYTES + 200_000, 3)[0].data.npartitions > 4
     for name in ("training.csv", "model.npz"):
         assert (tmp_path / "out" / name).read_bytes() == (results / name).read_bytes()
     for name in ("landcover.tif", "confidence.tif"):

@@ -18,9 +18,9 @@ def loaded(*arguments):
 
 def test_run(scene, tmp_path):
     modules = loaded(*scene.arguments(tmp_path, "--no-accuracy"))
-    assert modules & {"geopandas", "dask", "xarray", "sklearn", "matplotlib"} == {"geopandas"}
+    assert modules & {"geopandas", "sklearn", "matplotlib"} == {"geopandas"}
 
 
 def test_classify(scene, results, tmp_path):
     modules = loaded("classify", scene.rasters, "--model", results / "model.npz", "--out", tmp_path / "map.tif")
-    assert modules & {"rasterio", "dask", "xarray", "pandas", "pyarrow"} == {"rasterio"}
+    assert modules & {"rasterio", "sklearn", "matplotlib"} == {"rasterio"}

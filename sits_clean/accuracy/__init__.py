@@ -1,0 +1,1 @@
+"""How good a map is: on held-out parcels, and against trusted labels."""

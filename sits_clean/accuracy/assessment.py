@@ -1,0 +1,123 @@
+"""A map's accuracy against trusted labels."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from sits_clean.accuracy.agreement import Agreement
+from sits_clean.accuracy.areas import area_estimates
+from sits_clean.accuracy.class_map import UNMAPPED, ClassMap, open_class_map
+from sits_clean.errors import InputError, listed
+from sits_clean.formats.labels import label_key, sorted_classes
+from sits_clean.parcels.classes import read_class_table
+from sits_clean.parcels.footprints import pixel_coordinates
+from sits_clean.parcels.points import is_point
+from sits_clean.parcels.reading import Reference, read_parcels
+
+PROBABILITY_SAMPLE = "Area estimates hold only if the points are a random sample, simple or stratified by map class."
+
+
+def _codes_at_points(landcover: ClassMap, shapes: np.ndarray) -> pd.DataFrame:
+    """Like ``pixels_by_parcel``, but two points in one pixel both count, as a sample needs."""
+    xy, parcel = shapely.get_coordinates(shapes, return_index=True)
+    grid = landcover.grid
+    places = np.floor(pixel_coordinates(grid, xy)).astype(int).clip(0, (grid.width - 1, grid.height - 1))
+    code = np.empty(len(places), int)
+    for at in np.argsort(places[:, 1]):
+        column, row = places[at]
+        code[at] = landcover.codes(((row, row + 1), (column, column + 1))).item()
+    return pd.DataFrame({"parcel": parcel, "code": code, "pixels": 1})
+
+
+def _names(landcover: ClassMap, codes: list[int], truths: list, classes: str | Path | None) -> dict[int, Any]:
+    """Each code's label in the map's legend, or else the code; translated by the class table if need be."""
+    names = {code: code for code in codes} | landcover.labels
+    keys = set(map(label_key, truths))
+    if not classes:
+        return names
+    with suppress(InputError):  # the table may list only the reference's codes
+        table = read_class_table(Path(classes), pd.Series(list(names.values())))
+        translated = {code: table.names.get(label_key(label)) or label for code, label in names.items()}
+        return max(names, translated, key=lambda found: sum(label_key(v) in keys for v in found.values()))
+    return names
+
+
+def _overlapping(shapes: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """Which shapes share ground with a training parcel; a shared outline is not that."""
+    own, other = shapely.STRtree(training).query(shapes, "intersects")
+    common = shapely.area(shapely.intersection(shapes[own], training[other]))
+    point = is_point(shapes[own]) | is_point(training[other])
+    return np.isin(np.arange(len(shapes)), own[point | (common > 0.01 * shapely.area(shapes[own]))])
+
+
+def require_common_classes(trusted: list, mapped: list) -> None:
+    if not set(map(label_key, trusted)) & set(map(label_key, mapped)):
+        raise InputError(
+            f"The trusted labels ({listed(trusted, 4)}) are none of the map's classes ({listed(mapped, 4)}). "
+            "Check which column holds them, or translate them with `classes`."
+        )
+
+
+def compare(
+    landcover: ClassMap, reference: gpd.GeoDataFrame, classes: str | Path | None = None, training: Any = None
+) -> dict[str, Any]:
+    """Score an open map against parcels from ``read_parcels``, apart from those on the ``training`` shapes."""
+    reference = reference[reference["reason"] == ""]
+    shapes = reference.geometry.to_numpy()
+    points = bool(len(shapes)) and is_point(shapes).all()
+    found = (
+        _codes_at_points(landcover, shapes)
+        if points
+        else landcover.pixels_by_parcel(shapes, reference["code"].to_numpy(int))
+    )
+    unmapped, found = int(found["pixels"][found["code"] == UNMAPPED].sum()), found[found["code"] != UNMAPPED]
+    if found.empty:
+        raise InputError("No labelled reference parcel holds a mapped pixel. Check that they cover the same place.")
+
+    hectares = landcover.hectares() if points else {}
+    truths = sorted_classes(reference["label"])
+    names = _names(landcover, sorted({*found["code"].tolist(), *hectares}), truths, classes)
+    require_common_classes(truths, list(names.values()))
+    spelling = {label_key(label): label for label in names.values()}
+    foreign = [label for label in truths if label_key(label) not in spelling]
+    all_classes = [*spelling.values(), *foreign]
+    position = {label_key(label): k for k, label in enumerate(all_classes)}
+    of_code = {code: position[label_key(label)] for code, label in names.items()}
+    parcel, mapped = found["parcel"].to_numpy(), found["code"].map(of_code).to_numpy()
+    truth = reference["label"].map(lambda label: position[label_key(label)]).to_numpy(int)[parcel]
+    groups = pd.factorize(reference["parcel_id"])[0][parcel]
+
+    notes = [f"The map has no class {listed(foreign)}; those pixels count as errors."] if foreign else []
+    seen = np.zeros(len(parcel), bool) if training is None else _overlapping(shapes, training)[parcel]
+    scored = ~seen | seen.all()
+    if seen.all():
+        notes.append("Every validation parcel lies on a training parcel, so this figure is too high for other land.")
+    elif seen.any():
+        notes.append(f"{len(set(parcel[seen]))} validation parcels lie on training parcels and were not scored.")
+    weights = found["pixels"].to_numpy(float)
+    result = Agreement(truth[scored], mapped[scored], weights[scored], groups[scored], all_classes).summary()
+    result |= {"unmapped_pixels": unmapped, "areas": None, "notes": notes}
+    if points:
+        k = len(all_classes)
+        area = np.bincount([of_code[code] for code in hectares], list(hectares.values()), k)
+        result["areas"] = area_estimates(
+            np.bincount(mapped * k + truth, minlength=k * k).reshape(k, k), area, all_classes
+        )
+        notes.append(PROBABILITY_SAMPLE)
+        if thin := [all_classes[c] for c in np.flatnonzero((area > 0) & (np.bincount(mapped, minlength=k) < 2))]:
+            notes.append(f"Area estimates need two points or more in each mapped class; {listed(thin)} has fewer.")
+    return result
+
+
+def assess_map(path: str | Path, reference: Reference, label: str | None, **options: Any) -> dict[str, Any]:
+    """Accuracy of a class map against trusted polygons or points; ``options`` are those of ``read_parcels``.
+
+    For points, ``areas`` holds Olofsson's estimates, which assume a probability sample.
+    """
+    with open_class_map(Path(path)) as landcover:
+        return compare(landcover, read_parcels(reference, label, landcover.grid, **options), options.get("classes"))

@@ -1,0 +1,109 @@
+"""The schema: which band and date each column of a profile holds, and in what units."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from sits_clean.formats.dates import find_stamps, read_series
+
+OTHER_INDICES = "evi|evi2|savi|msavi|ndwi|ndmi|ndre|nbr|gndvi|lai|fapar|fcover"
+
+Step = date | int  # the day of an image, or its place in an undated series, counting from 1
+
+
+def elapsed_days(time: np.ndarray) -> np.ndarray:
+    """Days since the first date; 0, 1, 2… for an undated series."""
+    if time.dtype.kind != "M":
+        return np.arange(time.size, dtype=np.float64)
+    return (time - time[0]) / np.timedelta64(1, "D")
+
+
+def _band(name: str) -> str:
+    """The band in a name without its dates: ``ndvi``, unless the last word names another."""
+    words = re.findall(r"[a-z][a-z0-9]*", re.sub(r"t\d{6}|t\d\d[a-z]{3}", " ", name))
+    return "ndvi" if not words or "ndvi" in words or words[-1] in ("x", "d", "t", "date") else words[-1]
+
+
+def dated_columns(names: Sequence[str]) -> dict[str, tuple[str, date]]:
+    """The band and date of each name that has a date, such as ``ndvi_20150711`` or ``11/07/2015``."""
+    stamps = {name: found for name in names if (found := [s for s in find_stamps(name[:200]) if s.full])}
+    culprits = [f"Column '{name}'" for name in stamps]
+    days = read_series([found[0] for found in stamps.values()], culprits, "Name the columns like 2021-03-25.")
+    undated = (re.sub("|".join(re.escape(s.text) for s in found), " ", name.lower()) for name, found in stamps.items())
+    return dict(zip(stamps, zip(map(_band, undated), days, strict=True), strict=True))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The name, band and step of each feature. The first band is the vegetation index.
+
+    A physical value is the stored one × ``scale`` + ``offset``. The scale is None where the values are no vegetation
+    index at a known scale, so that they cannot be compared with imagery.
+    """
+
+    names: tuple[str, ...]
+    bands: tuple[str, ...]
+    steps: tuple[Step, ...]
+    scale: float | None = 1.0
+    offset: float = 0.0
+
+    @classmethod
+    def of_cube(cls, bands: Sequence[str], time: np.ndarray) -> Schema:
+        """Every step of every band, named like ``ndvi_20150711``, or ``ndvi_01`` in an undated series."""
+        steps = (time.astype("datetime64[D]") if time.dtype.kind == "M" else time).tolist()
+        stamps = [f"{step:%Y%m%d}" if isinstance(step, date) else f"{step:02d}" for step in steps]
+        names = tuple(f"{band}_{stamp}" for band in bands for stamp in stamps)
+        return cls(names, tuple(band for band in bands for _ in steps), tuple(steps) * len(bands))
+
+    @classmethod
+    def of_columns(cls, names: Sequence[str]) -> Schema:
+        """What a table's column names say. A lone series is NDVI unless it is named as something else."""
+        dated = dated_columns(names)
+        steps: list[Step]
+        if len(dated) == len(names):
+            bands, steps = [band for band, _ in dated.values()], [day for _, day in dated.values()]
+        else:
+            bands = [re.sub(r"[\W_]*\d*$", "", name.lower()) for name in names]
+            if min(Counter(bands).values()) < 2:
+                bands = ["ndvi"] * len(names)
+            seen: Counter[str] = Counter()
+            steps = []
+            for name, band in zip(names, bands, strict=True):
+                seen[band] += 1
+                # This program numbers the columns after the images, of which empty ones are left out.
+                number = re.fullmatch(r"[a-z0-9]+_(0[1-9]|[1-9]\d{1,3})", name)
+                steps.append(int(number[1]) if number else seen[band])
+        if len(set(bands)) == 1 and not re.fullmatch(rf"{OTHER_INDICES}|b\d\d?a?|red|nir|swir\d?", bands[0]):
+            bands = ["ndvi"] * len(names)
+        return cls(tuple(names), tuple(bands), tuple(steps))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def dated(self) -> bool:
+        """Whether the steps are days."""
+        return isinstance(self.steps[0], date)
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The positions of each band's features."""
+        return {band: np.flatnonzero(np.array(self.bands) == band) for band in dict.fromkeys(self.bands)}
+
+    def time(self, band: str | None = None) -> np.ndarray:
+        """The steps of a band, by default the first, as ``datetime64`` days or as integers."""
+        steps = [step for step, own in zip(self.steps, self.bands, strict=True) if own == (band or self.bands[0])]
+        return np.array(steps, "datetime64[D]" if self.dated else np.int64)
+
+
+def feature_bands(features: Sequence[str]) -> list[str]:
+    """Each feature's band. Unless the first is named NDVI, all count as NDVI, as other programs' columns do."""
+    dated = dated_columns(features)
+    bands = [dated[name][0] if name in dated else re.sub(r"[ _]*\d+$", "", name) for name in features]
+    return bands if bands[0] == "ndvi" else ["ndvi"] * len(bands)

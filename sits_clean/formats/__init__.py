@@ -1,0 +1,1 @@
+"""Tables, vector files, dates and labels as people save and type them."""

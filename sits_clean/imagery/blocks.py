@@ -1,0 +1,131 @@
+"""Running one task per block of a cube, on local threads or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+from rasterio.windows import Window
+
+from sits_clean.errors import InputError
+from sits_clean.imagery.cube import FROM_FILES
+from sits_clean.imagery.handles import small_cache
+from sits_clean.runtime.progress import Progress, silent
+from sits_clean.runtime.staging import whole_file
+from sits_clean.runtime.threads import in_threads, results_in_order
+
+Arrays = dict[str, np.ndarray]
+# Gives a block's float32 values, (time, y, x) or (band, time, y, x), in any thread or process.
+ReadBlock = Callable[[], np.ndarray]
+# Takes a block's values, its window and what `prepare` made for it. Must be picklable.
+BlockWork = Callable[[np.ndarray, Window, Any], Arrays]
+Task = tuple[ReadBlock, Window, Any]
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+HELD_BYTES = 200_000_000
+
+
+def block_windows(cube: xr.DataArray) -> list[Window]:
+    """The window of each block, row by row."""
+    rows, columns = (pairwise([0, *np.cumsum(sizes).tolist()]) for sizes in cube.data.chunks[-2:])
+    return [Window.from_slices(*edges) for edges in product(rows, columns)]
+
+
+def _block_readers(cube: xr.DataArray) -> list[ReadBlock]:
+    if cube.data.name.startswith(FROM_FILES):
+        return [task[0] for task in cube.data.dask.values()]
+    return [
+        partial(dask.get, dict(block.dask.cull({block.key})), block.key) for block in cube.data.to_delayed().ravel()
+    ]
+
+
+def decoded_once(cube: xr.DataArray, folder: Path) -> xr.DataArray:
+    """A cube that holds on to its blocks if it is small, so that mapping need not decode what sampling did."""
+    data = cube.data
+    if cube.nbytes > HELD_BYTES or not data.name.startswith(FROM_FILES):
+        return cube
+    name = f"{data.name}-held"
+    tasks = {(name, *key[1:]): (cache(task[0]),) for key, task in data.dask.items()}
+    return cube.copy(data=da.Array(tasks, name, data.chunks, dtype=data.dtype))
+
+
+def _apply(work: BlockWork, read: ReadBlock, window: Window, prepared: Any) -> Arrays:
+    return work(read(), window, prepared)
+
+
+@dataclass(frozen=True)
+class BlockRunner:
+    """Where block tasks run: on ``n_jobs`` threads, or on the workers of the Dask ``scheduler``.
+
+    With a ``checkpoints`` folder, finished blocks are saved there and not computed again. The folder must
+    belong to one set of inputs and settings.
+    """
+
+    n_jobs: int | None = None
+    scheduler: str | None = None
+    progress: Progress = silent
+    checkpoints: Path | None = None
+
+    def run(
+        self, stage: str, cube: xr.DataArray, work: BlockWork, prepare: Callable[[Window], Any]
+    ) -> Iterator[tuple[Window, Arrays]]:
+        """Yield each block's window and result. A block for which ``prepare`` gives None is never read."""
+        blocks = zip(_block_readers(cube), block_windows(cube), strict=True)
+        tasks = [(read, window, made) for read, window in blocks if (made := prepare(window)) is not None]
+        files = [self._checkpoint(stage, window) for _, window, _ in tasks]
+        finished = {file for file in files if file and file.exists()}
+        open_tasks = [task for task, file in zip(tasks, files, strict=True) if file not in finished]
+        results = self._on_cluster(work, open_tasks) if self.scheduler else self._locally(work, open_tasks)
+        with small_cache("-strips-" in cube.data.name), closing(results):
+            for done, ((_, window, _), file) in enumerate(zip(tasks, files, strict=True)):
+                self.progress(stage, done, len(tasks))
+                if file in finished:
+                    with np.load(file) as saved:
+                        result = dict(saved)
+                else:
+                    result = next(results)
+                    if file:
+                        with whole_file(file) as unfinished:
+                            np.savez(unfinished, **result)
+                yield window, result
+        self.progress(stage, len(tasks), len(tasks))
+
+    def _checkpoint(self, stage: str, window: Window) -> Path | None:
+        name = "-".join([*stage.lower().split(), *map(str, window.flatten())])
+        return self.checkpoints / f"{name}.npz" if self.checkpoints else None
+
+    def _locally(self, work: BlockWork, tasks: Iterable[Task]) -> Any:
+        return in_threads(lambda task: _apply(work, *task), tasks, self.n_jobs)
+
+    def _on_cluster(self, work: BlockWork, tasks: Iterable[Task]) -> Any:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("`scheduler` needs dask.distributed. Install the 'cluster' extra.") from None
+        try:
+            client = distributed.Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError(
+                f"No Dask scheduler answers at {self.scheduler}. Start one with `dask scheduler`, "
+                "or leave out `scheduler`."
+            ) from None
+        with client:
+            try:
+                client.wait_for_workers(1, timeout=WORKER_SECONDS)
+                # The work holds the model: it goes to each worker once, and tasks only name it.
+                [shared] = client.scatter([work], broadcast=True, hash=False)
+                futures = (client.submit(_apply, shared, *task, pure=False) for task in tasks)
+                yield from results_in_order(futures, 3 * sum(client.nthreads().values()))
+            except (TimeoutError, distributed.KilledWorker, distributed.CancelledError) as error:
+                raise InputError(
+                    f"The cluster at {self.scheduler} has no working worker ({type(error).__name__}). "
+                    f"Start some with `dask worker {self.scheduler}` and run the same command again."
+                ) from None

@@ -1,0 +1,1 @@
+"""Training a classifier, and storing it with all that is needed to apply it."""

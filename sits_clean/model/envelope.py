@@ -1,0 +1,69 @@
+"""Telling when a profile is unlike every training profile.
+
+A forest names a class for anything, a lake in a crop register included, and often with most of its votes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sits_clean.runtime.compiled import kernel
+
+PROTOTYPES = 512
+PROBES = 2000
+# The radius is this multiple of the distance within which 99% of the samples have another parcel's prototype.
+MARGIN = 1.25
+
+
+@kernel
+def _covered(x: np.ndarray, prototypes: np.ndarray, scale: np.ndarray, radius: float, inside: np.ndarray) -> None:
+    near = 0
+    for row in range(len(x)):
+        inside[row] = False
+        # The prototype that covered the last pixel nearly always covers its neighbour.
+        for _ in range(len(prototypes)):
+            total = np.float32(0)
+            for f in range(len(scale)):
+                gap = (x[row, f] - prototypes[near, f]) * scale[f]
+                total += gap * gap
+            if total <= radius * radius:
+                inside[row] = True
+                break
+            near = near + 1 if near + 1 < len(prototypes) else 0
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Balls of one ``radius`` around some training profiles, in Euclidean distance after scaling each band."""
+
+    prototypes: np.ndarray  # float32, (prototypes, features)
+    scale: np.ndarray  # float32, per feature
+    radius: float
+
+    def covers(self, x: np.ndarray) -> np.ndarray:
+        inside = np.empty(len(x), np.bool_)
+        _covered(np.require(x, np.float32, ["C", "W"]), self.prototypes, self.scale, self.radius, inside)
+        return inside
+
+
+def fit_envelope(x: np.ndarray, labels: np.ndarray, groups: np.ndarray, bands: np.ndarray, seed: int) -> Envelope:
+    """An envelope around the profiles ``x``; ``bands`` numbers each feature's band."""
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(x))
+    probes = shuffled[:PROBES]
+    spread = np.array([x[probes][:, bands == band].std() for band in range(bands.max() + 1)])
+    scale = (1 / np.where(spread > 0, spread, 1))[bands].astype(np.float32)
+
+    # Classes take turns, so that rare ones have prototypes too.
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    turn = np.arange(len(x)) - np.searchsorted(labels[by_class], labels[by_class])
+    chosen = by_class[np.argsort(turn, kind="stable")[: max(PROTOTYPES, 4 * (labels.max() + 1))]]
+    scaled = x[probes] * scale
+    nearest = np.full(len(probes), np.inf)
+    for prototype in chosen:
+        distance = np.linalg.norm(scaled - x[prototype] * scale, axis=1)
+        np.minimum(nearest, distance, out=nearest, where=groups[probes] != groups[prototype])
+    radius = MARGIN * float(np.quantile(np.nan_to_num(nearest, posinf=0), 0.99))
+
+    outside = shuffled[~Envelope(x[chosen], scale, radius).covers(x)[shuffled]]
+    return Envelope(x[np.concatenate([chosen, outside[:PROTOTYPES]])], scale, radius)

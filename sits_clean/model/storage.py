@@ -1,0 +1,140 @@
+"""The model file: plain arrays and JSON in an ``.npz`` archive.
+
+The kernels do not check their indices, so every one is checked here.
+"""
+
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field, StrictInt, StrictStr
+
+from sits_clean.errors import InputError
+from sits_clean.model.envelope import Envelope
+from sits_clean.model.trained import MAX_CODE, Model
+from sits_clean.runtime.staging import staged_folder
+from sits_clean.trees.flat import FlatTrees
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1_000_000_000
+MAX_METADATA_BYTES = 10_000_000
+TREE_ARRAYS = {
+    "roots": np.int32,
+    "left": np.int32,
+    "feature": np.int32,
+    "threshold": np.float32,
+    "vote_start": np.int32,
+    "vote_class": np.int32,
+    "vote_weight": np.float64,
+}
+ARRAYS = TREE_ARRAYS | {"prototypes": np.float32, "scale": np.float32}
+DAMAGE = (
+    *(ValueError, KeyError, TypeError, EOFError, OSError, MemoryError, OverflowError, RuntimeError),
+    *(SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
+)
+
+
+class _Version(BaseModel):
+    format_version: StrictInt
+
+
+class _Class(BaseModel):
+    code: Annotated[StrictInt, Field(ge=1, le=MAX_CODE)]
+    label: StrictInt | StrictStr
+    color: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+
+
+class _Metadata(_Version):
+    classifier: str
+    classes: Annotated[list[_Class], Field(min_length=1)]
+    features: Annotated[list[str], Field(min_length=1)]
+    radius: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+def write_model(model: Model, path: Path) -> None:
+    metadata = _Metadata(
+        format_version=FORMAT_VERSION,
+        classifier=model.classifier,
+        classes=[_Class(**entry) for entry in model.classes],
+        features=model.features,
+        radius=model.envelope.radius,
+    )
+    with path.open("wb") as file:
+        np.savez(
+            file,
+            metadata=np.frombuffer(metadata.model_dump_json().encode(), np.uint8),
+            prototypes=model.envelope.prototypes,
+            scale=model.envelope.scale,
+            **{name: getattr(model.trees, name) for name in TREE_ARRAYS},
+        )
+
+
+def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> None:
+    """Save a model for :func:`load_model`."""
+    path = Path(path)
+    with staged_folder(path.parent, [path.name], overwrite) as folder:
+        write_model(model, folder / path.name)
+
+
+def _require(holds: object, finding: str) -> None:
+    if not holds:
+        raise ValueError(finding)
+
+
+def _check_trees(trees: FlatTrees, n_features: int) -> None:
+    roots, left, start = (array.astype(np.int64) for array in (trees.roots, trees.left, trees.vote_start))
+    nodes, votes = len(left), len(trees.vote_class)
+    _require(len(trees.feature) == len(trees.threshold) == len(start) - 1 == nodes, "unequal node arrays")
+    _require(len(roots) > 1 and roots[0] == 0 and roots[-1] == nodes and (np.diff(roots) > 0).all(), "bad roots")
+    ends, leaf = np.repeat(roots[1:], np.diff(roots)), trees.is_leaf
+    _require((leaf | ((left > np.arange(nodes)) & (left + 1 < ends))).all(), "a child outside its tree")
+    _require(((trees.feature >= 0) & (trees.feature < n_features)).all(), "an unknown feature")
+    _require(np.where(leaf, trees.threshold == np.inf, ~np.isnan(trees.threshold)).all(), "a bad threshold")
+    _require(start[0] == 0 and start[-1] == votes == len(trees.vote_weight), "unequal vote arrays")
+    _require((np.diff(start) >= leaf).all(), "a leaf without a vote")
+    _require(((trees.vote_class >= 0) & (trees.vote_class < trees.n_classes)).all(), "an unknown class")
+    _require(((trees.vote_weight >= 0) & (trees.vote_weight < 1e30)).all(), "a bad vote weight")
+
+
+def _read(path: Path) -> Model:
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to over {MAX_BYTES / 1e9:g} GB, the limit for a model. Train it again.")
+
+        def array(name: str) -> np.ndarray:
+            with archive.open(f"{name}.npy") as file:
+                return np.lib.format.read_array(file, allow_pickle=False)
+
+        _require(archive.getinfo("metadata.npy").file_size <= MAX_METADATA_BYTES, "oversized metadata")
+        text = array("metadata").tobytes()
+        if (version := _Version.model_validate_json(text).format_version) > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}, from a later release. Upgrade sits-clean.")
+        metadata = _Metadata.model_validate_json(text)
+        arrays = {name: array(name) for name in ARRAYS}
+    for name, values in arrays.items():
+        _require(values.dtype == ARRAYS[name] and values.ndim == 1 + (name == "prototypes"), f"bad {name}")
+    envelope = Envelope(np.ascontiguousarray(arrays.pop("prototypes")), arrays.pop("scale"), metadata.radius)
+    _require(envelope.prototypes.shape[1] == len(envelope.scale) == len(metadata.features), "bad prototypes")
+    _require(len(envelope.prototypes), "no prototypes")
+    trees = FlatTrees(**arrays, n_classes=len(metadata.classes))
+    _check_trees(trees, len(metadata.features))
+    classes = [entry.model_dump() for entry in metadata.classes]
+    _require(len({entry["code"] for entry in classes}) == len(classes), "a class code twice")
+    return Model(trees, classes, metadata.features, envelope, metadata.classifier)
+
+
+def load_model(path: str | Path) -> Model:
+    """Open a model file. Nothing in it is executed, and a damaged one is refused."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Make a model with `sits-clean train` or `sits-clean run`.")
+    try:
+        return _read(path)
+    except InputError:
+        raise
+    except DAMAGE as error:
+        finding = next(iter(str(error).splitlines()), type(error).__name__)[:80]
+        raise InputError(f"{path} is damaged or no sits-clean model ({finding}). Copy or train it again.") from None

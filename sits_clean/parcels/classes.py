@@ -1,0 +1,106 @@
+"""The class table, which names, groups, colours or leaves out the codes of a register."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from sits_clean.errors import InputError, listed
+from sits_clean.formats.columns import folded, match_column
+from sits_clean.formats.delimited import as_flags, read_delimited
+from sits_clean.formats.labels import INTEGER, as_text, label_key, tidy_labels
+
+MAX_BYTES = 20_000_000
+NAME_COLUMNS = ("group", "class", "label", "name", "class_name", "classe", "nom", "new", "new_code")
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    """Keys are labels as ``label_key`` spells them."""
+
+    names: dict[str, str]  # empty for a code to leave out
+    colors: dict[str, str]  # by the class's new name
+    note: str
+
+    def apply(self, labels: pd.Series) -> pd.Series:
+        """The new labels, missing where a code is left out. A code that is not listed stays as it is."""
+        renamed = {label: self.names.get(label_key(label), label) for label in labels.dropna().unique()}
+        return tidy_labels(labels.astype(object).map(renamed))
+
+
+def _color(text: str, path: Path) -> str:
+    from PIL import ImageColor
+
+    spelled = re.sub(r"^([0-9a-f]{6})$", r"#\1", text, flags=re.IGNORECASE)
+    spelled = re.sub(r"^(\d+)[,; ]+(\d+)[,; ]+(\d+)$", r"rgb(\1,\2,\3)", spelled)
+    try:
+        return "#" + bytes(ImageColor.getrgb(spelled)[:3]).hex()
+    except ValueError:
+        raise InputError(f"{path}: '{text}' is not a colour. Write it like #ffc800, 255 200 0 or gold.") from None
+
+
+def _code_column(table: pd.DataFrame, keys: set[str], field: str, path: Path) -> str:
+    """Of the columns that list about as many of the labels as any, the one named as their code, or the first."""
+    matches = {name: len(keys.intersection(map(label_key, table[name]))) for name in table.columns}
+    listing = [name for name in matches if matches[name] >= max(matches.values()) / 2]
+    coded = [name for name in listing if re.search("code|value", name, re.IGNORECASE)]
+    counters = [name for name in listing if folded(name) in ("id", "fid", "no", "n") or name.startswith("unnamed")]
+    others = [name for name in listing if name not in counters]
+    best = match_column(listing, field, "code") or max(coded or others or listing, key=matches.__getitem__)
+    if not matches[best]:
+        raise InputError(
+            f"{path} lists none of the labels ({listed(sorted(keys), 5)}). "
+            "Give it a header row and a 'code' column with the values of `label`."
+        )
+    return best
+
+
+def _holds_words(cells: pd.Series) -> bool:
+    return any(key and not INTEGER.fullmatch(key) for key in map(label_key, cells))
+
+
+def _name_columns(table: pd.DataFrame, code: str, others: list[str]) -> list[str]:
+    """Where a code's new name is: in the first of these columns that is filled."""
+    named = [column for alias in NAME_COLUMNS if (column := match_column(others, alias))]
+    at = table.columns.get_loc(code)
+    worded = [c for c in [*table.columns[at:], *table.columns[:at]] if c in others and _holds_words(table[c])]
+    only = others if len(others) == 1 and table.columns.get_loc(others[0]) > at else []
+    return named or worded[:1] or only
+
+
+def read_class_table(path: Path, labels: pd.Series, field: str = "code") -> ClassTable:
+    """Read the columns ``code``, ``name``, ``color`` and ``use`` for the labels in a register's ``field``.
+
+    Only the first is needed. An agency's own code list works too: its names are in the next column of text.
+    """
+    table = read_delimited(path, MAX_BYTES)
+    wanted = set(map(label_key, labels.dropna().unique()))
+    code = _code_column(table, wanted, field, path)
+    if label_key(code) in wanted:
+        raise InputError(f"{path} starts with the code '{code}'. Add a header row, such as: code,name")
+    painted = [c for c in table.columns if table[c].map(as_text).str.fullmatch("#[0-9a-fA-F]{6}").any()]
+    color = match_column(table.columns, "color", "colour", "couleur", "hex", "rgb", *painted)
+    use = match_column(table.columns, "use", "keep", "include")
+    skip = match_column(table.columns, "exclude", "ignore", "drop", "skip")
+    name = _name_columns(table, code, [column for column in table.columns if column not in (code, color, use, skip)])
+
+    # A code with neither a name nor a colour is left out.
+    names = pd.Series([next(filter(None, map(as_text, row)), "") for row in table[name or [code]].to_numpy(object)])
+    if color:
+        names = names.mask((names == "") & table[color].notna(), table[code].map(as_text))
+    if use:
+        names = names.where(as_flags(table[use], path).fillna(True), "")
+    if skip:
+        names = names.mask(as_flags(table[skip], path).fillna(False), "")
+
+    renamed: dict[str, str] = {}
+    for key, new in zip(table[code].map(label_key), names, strict=True):
+        if key in wanted and label_key(renamed.setdefault(key, new)) != label_key(new):
+            raise InputError(f"{path} names the code '{key}' both '{renamed[key]}' and '{new}'. Keep one row.")
+    given = zip(names, table[color].map(as_text), strict=True) if color else ()
+    colors = {label_key(new): _color(text, path) for new, text in reversed(list(given)) if text}
+    note = f"{path.name}: codes from '{code}'" + (f", names from '{listed(name)}'." if name else ".")
+    if unlisted := sorted(wanted - set(renamed)):
+        note += f" Not listed, and kept as they are: {listed(unlisted)}."
+    return ClassTable(renamed, colors, note)

@@ -1,1 +1,0 @@
-"""Reference data: from parcel files to labelled samples, and from verdicts back to parcels."""

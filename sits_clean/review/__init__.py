@@ -1,0 +1,1 @@
+"""Verdicts on parcels, and the analyst's decisions about them."""

@@ -1,0 +1,1 @@
+"""Threads, progress, compilation and atomic writes."""

@@ -1,0 +1,1 @@
+"""Sample tables: drawing, reading, cleaning and writing them."""

@@ -1,0 +1,230 @@
+"""Drawing training samples from parcels.
+
+Every pixel has a priority, a hash of its place and the seed. A class takes the first pixel of each of its
+parcels, then the second of each, and so on up to its limit. So the samples spread over as many parcels as
+possible, and depend neither on the blocks nor on the order or the names of the parcels.
+"""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+from rasterio.windows import Window
+
+from sits_clean.errors import InputError, listed
+from sits_clean.features.gaps import has_profile, profiles
+from sits_clean.features.schema import elapsed_days
+from sits_clean.imagery.blocks import Arrays, BlockRunner
+from sits_clean.imagery.cube import describe
+from sits_clean.imagery.foreign import as_cube
+from sits_clean.imagery.grid import Grid
+from sits_clean.parcels.footprints import NOBODY, BlockFootprints, Footprints
+from sits_clean.parcels.identity import scramble
+
+# The default limit of a class; it grows so that every parcel has enough samples to be judged.
+SAMPLES_PER_CLASS = 5000
+SAMPLES_PER_PARCEL = 3
+# A priority shares one integer with its parcel's number, which sorts several times faster than two keys.
+PRIORITY_BITS = 39
+SPARE_CANDIDATES = 200_000
+CANDIDATES = ("parcel", "pixel", "priority", "x", "missing")
+
+
+def _ranks(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each row's place within its group, from 0, in the order of ``keys``."""
+    order = np.argsort(groups.astype(np.int64) << PRIORITY_BITS | keys)
+    sizes = np.bincount(groups)
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
+
+
+class _Candidates:
+    """The pixels that may become samples, in the pieces that the blocks gave, so that none is held twice."""
+
+    def __init__(self, caps: np.ndarray) -> None:
+        self.caps, self.held = caps, np.zeros_like(caps)
+        self.pieces: list[Arrays] = []
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return np.concatenate([piece[name] for piece in self.pieces])
+
+    def add(self, block: Arrays) -> None:
+        self.pieces.append({name: block[name] for name in CANDIDATES})
+        self.held += np.bincount(block["parcel"], minlength=len(self.held))
+        if (self.held - self.caps).clip(min=0).sum() > SPARE_CANDIDATES:
+            self.trim()
+
+    def trim(self) -> None:
+        """Keep of each parcel only as many as it may need."""
+        self.keep(_ranks(self["parcel"], self["priority"]) < self.caps[self["parcel"]])
+        self.held = np.minimum(self.held, self.caps)
+
+    def keep(self, wanted: np.ndarray) -> None:
+        ends = np.cumsum([len(piece["parcel"]) for piece in self.pieces])
+        for piece, rows in zip(self.pieces, np.split(wanted, ends[:-1]), strict=True):
+            piece.update({name: values[rows] for name, values in piece.items()})
+
+
+@dataclass(frozen=True)
+class _BlockSampler:
+    days: np.ndarray
+    bands: int
+    width: int
+    seed: int
+    caps: np.ndarray
+
+    def __call__(self, values: np.ndarray, window: Window, footprints: BlockFootprints) -> Arrays:
+        owners = footprints.owners(window).ravel()
+        inside = np.flatnonzero(has_profile(values, len(self.days), self.bands) & (owners != NOBODY))
+        parcel = owners[inside]
+        pixel = (inside // window.width + window.row_off) * self.width + inside % window.width + window.col_off
+        hashed = scramble(pixel.astype(np.uint64) + scramble(np.array([self.seed])))
+        priority = (hashed >> np.uint64(64 - PRIORITY_BITS)).astype(np.int64)
+        counts = np.bincount(parcel, minlength=len(self.caps))
+        first = _ranks(parcel, priority) < self.caps[parcel]
+        chosen = values.reshape(-1, len(owners)).take(inside[first], axis=1)
+        return {
+            "parcel": parcel[first],
+            "pixel": pixel[first],
+            "priority": priority[first],
+            "x": profiles(chosen, self.days, bands=self.bands)[0],
+            "missing": np.isnan(chosen[: len(self.days)]).T,
+            "near": footprints.parcels,
+            "observed": counts[footprints.parcels],
+            "owned": np.bincount(owners + 1, minlength=len(self.caps) + 1)[footprints.parcels + 1],
+        }
+
+
+def _limits(labels: np.ndarray, samples_per_class: int | None) -> np.ndarray:
+    default = np.maximum(SAMPLES_PER_CLASS, SAMPLES_PER_PARCEL * np.bincount(labels))
+    return np.full_like(default, samples_per_class) if samples_per_class else default
+
+
+def expected_samples(parcels: gpd.GeoDataFrame, grid: Grid, samples_per_class: int | None) -> int:
+    """About how many samples the parcels will give, without reading a pixel."""
+    usable = parcels[parcels["reason"] == ""]
+    labels = pd.factorize(usable["code"])[0]
+    pixels = 1 + shapely.area(usable.geometry.to_numpy()) / abs(grid.transform.determinant)
+    return int(np.minimum(np.bincount(labels, pixels), _limits(labels, samples_per_class)).sum())
+
+
+def _caps(labels: np.ndarray, areas: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """How many pixels to hold for each parcel: twice what its class will take from one, judging by areas.
+
+    The margin makes up for parcels that turn out to be clouded or overlapped.
+    """
+    caps = limits.copy()
+    for label, sizes in pd.Series(areas).groupby(labels):
+        sizes = np.sort(sizes.to_numpy())
+        # What each of the larger parcels must give, once the smaller ones have given all they have.
+        level = (limits[label] - (np.cumsum(sizes) - sizes)) / np.arange(len(sizes), 0, -1)
+        if (level <= sizes).any():
+            caps[label] = min(limits[label], np.ceil(2 * level[np.argmax(level <= sizes)]))
+    return caps[labels]
+
+
+def _why_unsampled(footprints: Footprints, owned: np.ndarray, observed: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    contested, covered = np.zeros((2, len(owned)))
+    contested[owned == 0], covered[owned == 0] = footprints.overlaps(np.flatnonzero(owned == 0))
+    reasons = {
+        "": taken > 0,
+        "over its class's sample limit": observed > 0,
+        "too few clear observations": owned > 0,
+        "overlaps a parcel with another label": contested > 0.1,
+        "covered by another parcel with the same label": covered > 0.1,
+    }
+    return np.select(list(reasons.values()), list(reasons), "holds no pixel centre of the imagery")
+
+
+def _require_two_classes(labels: pd.Series, which: str, remedy: str) -> None:
+    classes = labels.unique()
+    if len(classes) < 2:
+        found = f"have only one class, '{listed(classes)}'" if len(classes) else "are none"
+        raise InputError(f"The labelled parcels {which} {found}. A map needs at least two classes: {remedy}.")
+
+
+def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray, features: list[str]) -> pd.DataFrame:
+    row, column = np.divmod(drawn["pixel"], grid.width)
+    t = grid.transform
+    described = [name for name in ("parcel_id", "label", "original_label", "code") if name in parcels]
+    samples = pd.DataFrame(parcels[described]).iloc[drawn["parcel"]].reset_index(drop=True)
+    samples.insert(0, "sample_id", drawn["pixel"] + 1)
+    samples = samples.astype({"code": np.int32}).assign(
+        weight=weight.astype(np.float32), x=t.c + t.a * (column + 0.5), y=t.f + t.e * (row + 0.5)
+    )
+    samples = pd.concat([samples, pd.DataFrame(drawn["x"], columns=features)], axis=1)
+    samples.attrs = {
+        "features": features,
+        "crs": grid.crs.to_wkt(),
+        "colors": parcels.attrs.get("colors", {}),
+        "missing_share": drawn["missing"].mean(axis=0).round(4).tolist(),
+    }
+    return samples
+
+
+def draw_samples(
+    cube: xr.DataArray,
+    parcels: gpd.GeoDataFrame,
+    samples_per_class: int | None,
+    seed: int,
+    runner: BlockRunner,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The samples, and for each parcel the reason why it gave none, or an empty text."""
+    info = describe(cube)
+    grid, schema = info.grid, info.schema
+    if not {"parcel_id", "label", "code", "reason"} <= set(parcels.columns):
+        raise InputError("These parcels have no ids and codes yet. Pass them through read_parcels first.")
+    # Ids only order parcels whose shapes are the same.
+    usable = parcels[parcels["reason"] == ""].sort_values("parcel_id", kind="stable").to_crs(grid.crs.to_wkt())
+    _require_two_classes(usable["label"], "on the imagery", "check `label`, `where` and `classes`")
+    labels = pd.factorize(usable["code"], sort=True)[0]
+    footprints = Footprints(grid, usable.geometry.to_numpy(), labels)
+    limits = _limits(labels, samples_per_class)
+    caps = _caps(labels, footprints.areas, limits)
+
+    sampler = _BlockSampler(elapsed_days(schema.time()), len(schema.columns), grid.width, seed, caps)
+    owned, observed = np.zeros((2, len(usable)), np.int64)
+    pool = _Candidates(caps)
+    for _, block in runner.run("Sampling", cube, sampler, footprints.in_block):
+        owned[block["near"]] += block["owned"]
+        observed[block["near"]] += block["observed"]
+        pool.add(block)
+    remedy = "check that parcels hold pixel centres, and the masks with `sits-clean inspect`"
+    _require_two_classes(usable["label"][observed > 0], "with clear pixels of their own", remedy)
+
+    pool.trim()
+    label = labels[pool["parcel"]]
+    turn = _ranks(pool["parcel"], pool["priority"])
+    queue = np.argsort(np.lexsort((pool["pixel"], pool["priority"], turn)))
+    pool.keep(_ranks(label, queue) < limits[label])
+    in_order = np.argsort(pool["pixel"])
+    drawn = {name: pool[name][in_order] for name in CANDIDATES}
+
+    # A sample stands for its share of its parcel's pixels, and for those of the class's unsampled parcels.
+    taken = np.bincount(drawn["parcel"], minlength=len(usable))
+    unsampled = np.bincount(labels, observed) / np.bincount(labels, observed * (taken > 0)).clip(min=1)
+    weight = (observed / taken.clip(min=1) * unsampled[labels])[drawn["parcel"]]
+    reasons = parcels["reason"].copy()
+    reasons[usable.index] = _why_unsampled(footprints, owned, observed, taken)
+    return _table(grid, usable, drawn, weight, list(schema.names)), reasons
+
+
+def extract_samples(
+    cube: xr.DataArray,
+    parcels: gpd.GeoDataFrame,
+    *,
+    samples_per_class: int | None = None,
+    seed: int = 0,
+    runner: BlockRunner | None = None,
+) -> pd.DataFrame:
+    """Sample gap-filled profiles from the parcels that ``read_parcels`` gave.
+
+    The columns are ``sample_id``, ``parcel_id``, ``label``, ``code``, ``weight``, ``x``, ``y`` and one per date.
+    A weight is the number of labelled pixels that a sample stands for, so weights restore the class priors
+    that the limit changes. The default limit is 5,000 a class, or three a parcel if that is more.
+    """
+    return draw_samples(as_cube(cube), parcels, samples_per_class, seed, runner or BlockRunner())[0]

@@ -1,0 +1,6 @@
+"""The methods and classifiers that a setting can name."""
+
+PROXIMITIES = ("binary", "nb-edges", "max-ancestor")
+DETECTORS = ("knn", "lof", "iforest", "enn", "allknn")
+METHODS = ("vote", *PROXIMITIES, *DETECTORS, "none")
+CLASSIFIERS = ("forest", "tree", "bagging", "boosting", "decorate", "subspace")

@@ -1,1 +1,0 @@
-"""Tables and text files as people save them."""

@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from sits_clean import InputError, clean_samples, extract_samples, read_parcels, read_samples, write_samples
+from sits_clean.formats.labels import class_codes, tidy_labels
+from sits_clean.samples.columns import feature_columns
+from sits_clean.samples.table import is_kept, training_arrays
+
+
+@pytest.mark.parametrize(
+    ("others", "features"),
+    [
+        ("sample_id code weight x y keep score", "ndvi_20210301 ndvi_20210326"),
+        ("originfid surf_parc code_group ID_PARCEL elevation", "value_0 value_1 value_2 value_10"),
+        ("Longitude Latitude year OBJECTID Shape_Area fieldId POINT_X", "green red nir1 nir2"),
+        ("X Y code_2018 code_2019 code_2020", "x1 x2 x3"),
+        ("lon lat unnamed_1", "X2021.03.01 X2021.03.26"),
+        ("id", "B2 B3 B4 B8A"),
+        ("yield_2019 yield_2020 yield_2021 d1 d2 d3", "value_0 value_1"),
+        ("CULTURE_D1 CULTURE_D2 n1 n2 n3", "20210215_NDVI 20210325_NDVI"),
+        ("idparcel fieldno parcelle xc yc EC_hcat_c height", "Jan Feb Mar"),
+        ("idparcel fieldno parcelle xc yc EC_hcat_c", "red nir"),
+    ],
+)
+def test_ids_and_coordinates_are_never_features(others, features):
+    names = others.split()[:2] + features.split() + others.split()[2:]
+    assert (
+        feature_columns(pd.DataFrame(np.random.default_rng(0).random((20, len(names))), columns=names))
+        == features.split()
+    )
+
+
+def test_a_row_counter_is_no_feature_whatever_its_name():
+    assert feature_columns(pd.DataFrame({"n": range(20), "red": 0.1, "nir": 0.4})) == ["red", "nir"]
+
+
+def test_gaps_are_filled_over_real_days_in_date_order():
+    table = pd.DataFrame(
+        {
+            "label": ["a", "b", "b", None],
+            "2021-01-11": 1.0,
+            "2021-01-01": [0, 0, np.nan, 0],
+            "2021-01-02": [np.nan, -9999, np.nan, 0],
+        }
+    )
+    arrays = training_arrays(table)
+    assert arrays.rows.tolist() == [0, 1]
+    np.testing.assert_allclose(arrays.x, [[0, 0.1, 1], [0, 0.1, 1]])
+
+
+def test_labels_that_differ_by_case_or_spaces_are_one_class():
+    labels = tidy_labels(pd.Series(["Blé  dur", " BLÉ DUR", "Ble\u0301 dur", "maïs", "", None, "NULL"]))
+    assert labels.fillna("-").tolist() == ["Blé dur"] * 3 + ["maïs"] + ["-"] * 3
+
+
+@pytest.mark.parametrize(
+    ("labels", "codes"),
+    [
+        (["07", 7, 211.0, None], {7: 7, 211: 211}),
+        ([0, 1], {0: 1, 1: 2}),
+        ([3301010101.0, 3301010102.0], {3301010101: 1, 3301010102: 2}),
+        (["b", "A", 3], {"3": 1, "A": 2, "b": 3}),
+    ],
+)
+def test_codes(labels, codes):
+    assert class_codes(tidy_labels(pd.Series(labels))) == codes
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".gpkg"])
+def test_a_written_table_trains_exactly_like_the_original(scene, tmp_path, suffix):
+    samples = clean_samples(
+        extract_samples(scene.cube, read_parcels(scene.parcels, "crop", scene.cube), samples_per_class=200)
+    )
+    write_samples(samples, tmp_path / f"t{suffix}")
+    expected, found = (
+        training_arrays(table[is_kept(table)]) for table in (samples, read_samples(tmp_path / f"t{suffix}"))
+    )
+    assert len(found.x) < len(samples)
+    for name in ("x", "labels", "groups", "weights", "classes", "features"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+
+
+def test_a_stray_word_among_numbers_is_named(tmp_path):
+    (tmp_path / "t.csv").write_text("label,d1,d2,d3\na,0.1,0.2,0.3\nb,0.1,cloud,0.3\nb,0.1,0.2,NA\na,0.1,0.2,0.3\n")
+    with pytest.raises(InputError, match="'d2' holds 'cloud' in data row 2"):
+        read_samples(tmp_path / "t.csv")
+
+
+def test_cleaning_keeps_every_row_and_column():
+    rng = np.random.default_rng(0)
+    truth = np.arange(90) % 3
+    table = pd.DataFrame(rng.normal(np.eye(3)[truth], 0.05), columns=["d1", "d2", "d3"]).assign(
+        Score=5, label=truth + 1.0
+    )
+    table.loc[0, "label"], table.loc[1, "label"] = 2, np.nan
+    cleaned = clean_samples(table)
+    assert list(cleaned) == ["d1", "d2", "d3", "src_Score", "label", "keep", "score", "suggested"]
+    assert np.flatnonzero(~cleaned["keep"]).tolist() == [0, 1]
+    corrected = clean_samples(table, relabel=True)
+    assert corrected.loc[0, ["label", "original_label", "keep"]].tolist() == [1, 2, True]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "15/02/2021 03/04/2021 01/05/2021",
+        "LE07_198030_20210215_NDVI LC08_198030_20210403_NDVI LC08_198030_20210501_NDVI",
+        "ndvi_8 ndvi_9 ndvi_10",
+    ],
+)
+def test_columns_are_put_in_time_order(names):
+    assert feature_columns(pd.DataFrame(0.5, range(3), names.split()[::-1])) == names.split()
+
+
+def test_a_crop_year_keeps_its_order_and_unclear_dates_are_refused():
+    months = [f"m{month}" for month in (10, 11, 12, *range(1, 10))]
+    assert feature_columns(pd.DataFrame(0.5, range(3), months)) == months
+    with pytest.raises(InputError, match="Column '01/02/2021'"):
+        feature_columns(pd.DataFrame(0.5, range(3), ["01/02/2021", "01/03/2021"]))
+
+
+def test_one_pattern_names_the_features_and_a_hand_set_keep_holds(results, tmp_path):
+    table = pd.read_csv(results / "training.csv").assign(keep=lambda rows: rows.index != 5)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    samples = read_samples(tmp_path / "t.csv", features="ndvi_202103*")
+    assert samples.attrs["features"] == ["ndvi_20210301", "ndvi_20210326"]
+    assert samples["x"].tolist() == table["x"].tolist()
+    assert np.flatnonzero(~clean_samples(samples, "none")["keep"]).tolist() == [5]
