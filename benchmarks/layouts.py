@@ -25,7 +25,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform
 from rasterio.windows import Window
 
-from sits_clean.imagery.handles import small_cache
+from sits_clean.imagery.blocks import BlockRunner
 from sits_clean.imagery.opening import open_cube
 
 TILES = {"tiled": True, "blockxsize": 512, "blockysize": 512}
@@ -109,10 +109,10 @@ def read_cube(folder: Path) -> Iterator[np.ndarray]:
 
 
 def read_as_commands_do(folder: Path) -> Iterator[np.ndarray]:
-    """The same without xarray, and with GDAL's cache limited."""
-    cube = open_blocks(folder / "ndvi", masks=folder / "masks", grid=folder / "grid.tif")
-    with small_cache(cube.chunks.holds_strips):
-        yield from (cube.reader(*at)() for at in np.ndindex(cube.chunks.shape))
+    """The same through the block runner, which limits GDAL's cache."""
+    cube = open_cube(folder / "ndvi", masks=folder / "masks", grid=folder / "grid.tif")
+    for _, block in BlockRunner(1).run("Reading", cube, lambda values, *_: {"values": values}, lambda _: ()):
+        yield block["values"]
 
 
 def measure(work: Callable[[Path], Iterator[np.ndarray]], folder: Path, passes: int) -> tuple[float, float]:

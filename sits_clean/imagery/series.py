@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.date_list import DateList, read_date_list
 from sits_clean.formats.dates import compile_pattern, find_stamps
 from sits_clean.formats.names import tokens
-from sits_clean.imagery.datelist import DateList, read_date_list
 from sits_clean.imagery.findings import Findings
 from sits_clean.imagery.images import Band, Image, When
 from sits_clean.imagery.masks import likeness

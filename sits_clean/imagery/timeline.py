@@ -6,8 +6,8 @@ from collections import Counter
 from datetime import date
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.date_list import DateList
 from sits_clean.formats.dates import Stamp, find_stamps, read_series, shared_readings
-from sits_clean.imagery.datelist import DateList
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.products import recognise
 from sits_clean.imagery.sources import Layer

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sits_clean.errors import InputError
+from sits_clean.formats.date_list import read_date_list
 from sits_clean.formats.dates import compile_pattern, find_stamps, parse_date
 from sits_clean.formats.names import has_word, natural_order
-from sits_clean.imagery.datelist import read_date_list
 from sits_clean.imagery.products import recognise
 from sits_clean.imagery.rules import parse_rule
 
