@@ -16,7 +16,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sits_clean
-from sits_clean.accuracy.holdout import parcel_folds
+from sits_clean.accuracy.holdout import FOLDS, deal_parcels
 from sits_clean.samples.table import training_arrays
 
 
@@ -30,7 +30,13 @@ def main(rasters, parcels, label, masks, seeds):
             accuracy = sits_clean.run(rasters, parcels, label, out, masks=masks, seed=seed, report=False)["accuracy"]
         samples = sits_clean.extract_samples(cube, found, seed=seed)
         arrays = training_arrays(samples)
-        fold_of = dict(zip(samples["parcel_id"], parcel_folds(arrays.labels, arrays.groups, seed), strict=True))
+        fold_of = dict(
+            zip(
+                samples["parcel_id"],
+                deal_parcels(arrays.labels, arrays.groups, FOLDS, np.random.default_rng(seed)),
+                strict=True,
+            )
+        )
         folds = PredefinedSplit(every_pixel["parcel_id"].map(fold_of))
         plain = cross_val_predict(
             RandomForestClassifier(100, random_state=seed, n_jobs=-1), pixels.x, pixels.labels, cv=folds

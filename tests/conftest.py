@@ -5,6 +5,8 @@ import pytest
 from farmland import Scene
 from hypothesis import settings
 
+KERNEL_TESTS = ("test_cube", "test_proximity", "test_confusions")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -29,3 +31,9 @@ def results(scene, tmp_path_factory):
     out = tmp_path_factory.mktemp("results")
     scene.run(out)
     return out
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("trees", "features", "mapping") or item.path.stem in KERNEL_TESTS:
+            item.add_marker(pytest.mark.kernels)

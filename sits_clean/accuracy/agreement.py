@@ -3,13 +3,25 @@
 Pixels of one parcel are right or wrong together, so the parcel is the unit that is resampled.
 """
 
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 from scipy import sparse
 
 RESAMPLES = 1000
 CELLS_PER_BATCH = 2_000_000
+
+
+class Figures(TypedDict):
+    """Accuracy figures with 95% intervals; None where one is undefined."""
+
+    parcels: int
+    overall_accuracy: float | None
+    overall_accuracy_interval: list[float | None] | None
+    kappa: float | None
+    kappa_interval: list[float | None] | None
+    classes: list[dict[str, Any]]  # each class's label, parcels, precision, recall and f1
+    confusion_matrix: list[list[float]]  # the reference is in rows
 
 
 def figure(value: float) -> float | None:
@@ -66,9 +78,7 @@ class Agreement:
             totals.append((by_parcel @ np.column_stack(counts)).T)
         self.metrics = _metrics(np.vstack(totals))  # row 0 is the estimate, the rest are resamples
 
-    def summary(self) -> dict[str, Any]:
-        """The figures with 95% intervals. The confusion matrix has the reference in rows."""
-
+    def summary(self) -> Figures:
         def estimate(name: str, values: np.ndarray, parcels: int) -> dict[str, Any]:
             # One parcel resampled is always itself: that is no interval.
             return {
@@ -86,4 +96,4 @@ class Agreement:
                 row |= estimate(name, self.metrics[name][:, k], row["parcels"])
             summary["classes"].append(row)
         summary["confusion_matrix"] = self.matrix.round(1).tolist()
-        return summary
+        return cast(Figures, summary)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from sits_clean.accuracy.agreement import Agreement
+from sits_clean.accuracy.agreement import Agreement, Figures
 from sits_clean.accuracy.areas import area_estimates
 from sits_clean.accuracy.class_map import UNMAPPED, ClassMap, open_class_map
 from sits_clean.errors import InputError, listed
@@ -18,8 +18,16 @@ from sits_clean.parcels.classes import read_class_table
 from sits_clean.parcels.footprints import pixel_coordinates
 from sits_clean.parcels.points import is_point
 from sits_clean.parcels.reading import Reference, read_parcels
+from sits_clean.settings.base import with_keywords
+from sits_clean.settings.parcels import ParcelSettings
 
 PROBABILITY_SAMPLE = "Area estimates hold only if the points are a random sample, simple or stratified by map class."
+
+
+class Assessment(Figures):
+    unmapped_pixels: int
+    areas: dict[str, Any] | None  # for points
+    notes: list[str]
 
 
 def _codes_at_points(landcover: ClassMap, shapes: np.ndarray) -> pd.DataFrame:
@@ -65,7 +73,7 @@ def require_common_classes(trusted: list, mapped: list) -> None:
 
 def compare(
     landcover: ClassMap, reference: gpd.GeoDataFrame, classes: str | Path | None = None, training: Any = None
-) -> dict[str, Any]:
+) -> Assessment:
     """Score an open map against parcels from ``read_parcels``, apart from those on the ``training`` shapes."""
     reference = reference[reference["reason"] == ""]
     shapes = reference.geometry.to_numpy()
@@ -100,8 +108,8 @@ def compare(
     elif seen.any():
         notes.append(f"{len(set(parcel[seen]))} validation parcels lie on training parcels and were not scored.")
     weights = found["pixels"].to_numpy(float)
-    result = Agreement(truth[scored], mapped[scored], weights[scored], groups[scored], all_classes).summary()
-    result |= {"unmapped_pixels": unmapped, "areas": None, "notes": notes}
+    figures = Agreement(truth[scored], mapped[scored], weights[scored], groups[scored], all_classes).summary()
+    result = Assessment(**figures, unmapped_pixels=unmapped, areas=None, notes=notes)
     if points:
         k = len(all_classes)
         area = np.bincount([of_code[code] for code in hectares], list(hectares.values()), k)
@@ -114,10 +122,27 @@ def compare(
     return result
 
 
-def assess_map(path: str | Path, reference: Reference, label: str | None, **options: Any) -> dict[str, Any]:
-    """Accuracy of a class map against trusted polygons or points; ``options`` are those of ``read_parcels``.
+@with_keywords(ParcelSettings)
+def assess_map(path: str | Path, reference: Reference, label: str | None, **settings: Any) -> Assessment:
+    """Score a class map against trusted polygons or points.
 
-    For points, ``areas`` holds Olofsson's estimates, which assume a probability sample.
+    Parameters
+    ----------
+    path
+        The map.
+    reference, label, **settings
+        As for :func:`read_parcels`.
+
+    Returns
+    -------
+    dict
+        Accuracy figures. For points, ``areas`` holds Olofsson's estimates, which assume a probability sample.
+
+    Examples
+    --------
+    >>> _ = sits_clean.write_map(cube, model, folder / "map.tif")
+    >>> assess_map(folder / "map.tif", "sample_data/truth.gpkg", "CROP")["overall_accuracy"] > 0.7
+    True
     """
     with open_class_map(Path(path)) as landcover:
-        return compare(landcover, read_parcels(reference, label, landcover.grid, **options), options.get("classes"))
+        return compare(landcover, read_parcels(reference, label, landcover.grid, **settings), settings.get("classes"))

@@ -1,11 +1,12 @@
 """Accuracy on parcels that neither the cleaner nor the classifier saw."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from sits_clean.accuracy.agreement import Agreement, figure, interval
+from sits_clean.accuracy.agreement import Agreement, Figures, figure, interval
+from sits_clean.cleaning.pelletier.stopping import deal_parcels
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.samples.table import TrainingArrays
 from sits_clean.trees.flat import FlatTrees
@@ -24,22 +25,24 @@ Cleaning = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Fitting = Callable[[np.ndarray, np.ndarray, np.ndarray], FlatTrees]
 
 
-def parcel_folds(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
-    """Each row's fold. Whole parcels are dealt out at random, class by class."""
-    _, first, parcel = np.unique(groups, return_index=True, return_inverse=True)
-    dealt = np.lexsort((np.random.default_rng(seed).random(len(first)), labels[first]))
-    return (np.argsort(dealt) % FOLDS)[parcel]
+class HeldOutAccuracy(TypedDict):
+    design: str
+    caveat: str
+    uncleaned: Figures
+    cleaned: Figures
+    gain: float | None
+    gain_interval: list[float | None] | None
 
 
 def held_out_accuracy(
     declared: TrainingArrays, clean: Cleaning, fit: Fitting, seed: int, progress: Progress = silent
-) -> dict[str, Any]:
+) -> HeldOutAccuracy:
     """Accuracy with and without cleaning, on the same held-out parcels with their declared labels.
 
     Every held-out sample counts, by its weight, whatever cleaning would say about it.
     """
     x, labels, weights = declared.x, declared.labels, declared.weights
-    folds = parcel_folds(labels, declared.groups, seed)
+    folds = deal_parcels(labels, declared.groups, FOLDS, np.random.default_rng(seed))
     tested = [0] if declared.groups.max() + 1 >= PARCELS_FOR_HOLD_OUT else np.unique(folds).tolist()
     mapped = {name: np.zeros(len(x), np.int64) for name in ("uncleaned", "cleaned")}
     for done, fold in enumerate(tested):
@@ -62,7 +65,8 @@ def held_out_accuracy(
     return {
         "design": f"{len(tested)} pooled parcel folds" if len(tested) > 1 else "one fifth of the parcels held out",
         "caveat": CAVEAT,
-        **{name: agreement.summary() for name, agreement in agreements.items()},
+        "uncleaned": agreements["uncleaned"].summary(),
+        "cleaned": agreements["cleaned"].summary(),
         "gain": figure(gain[0]),
         "gain_interval": interval(gain[1:]),
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import sits_clean
 from sits_clean.cli.console import print_notes, print_table, progress_bars
 from sits_clean.cli.options import PATH, SettingsCommand, pick, rasters_argument
 from sits_clean.errors import InputError
@@ -33,10 +34,9 @@ def run(rasters: tuple[str, ...], **flags: Any) -> None:
         return
 
     from sits_clean.export.outcome import outcome
-    from sits_clean.pipeline.run import run_recipe
 
     with progress_bars() as progress:
-        record = run_recipe(recipe, progress)
+        record = sits_clean.run(**dict(recipe), progress=progress)
     print_notes([*record["notes"], *outcome(record)])
     start = "report.html, or project.qgs in QGIS" if recipe.report else "project.qgs in QGIS"
     print_notes([f"Wrote {', '.join(record['outputs'])} to {recipe.out.resolve()}", f"Start with {start}."])
@@ -47,11 +47,10 @@ def run(rasters: tuple[str, ...], **flags: Any) -> None:
 @click.option("--parcels", type=PATH, metavar="FILE", help="Labelled polygons or points, or an old map.")
 def inspect(rasters: tuple[str, ...], parcels: Path | None, **flags: Any) -> None:
     """Show how the inputs are understood, and every problem."""
-    from sits_clean.pipeline.inspection import inspect_inputs
     from sits_clean.settings.parcels import ParcelSettings
     from sits_clean.settings.stages import ImagerySettings
 
-    found = inspect_inputs(
+    found = sits_clean.inspect_inputs(
         list(rasters), parcels, **dict(pick(ParcelSettings, flags)), **dict(pick(ImagerySettings, flags))
     )
     if len(found.images):

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import sits_clean
 from sits_clean.cli.console import print_notes, print_table, progress_bars
 from sits_clean.cli.options import PATH, SettingsCommand, pick, rasters_argument
 from sits_clean.errors import listed
@@ -38,20 +39,23 @@ def _check_out(out: Path, flags: dict[str, Any], *inputs: Any) -> Any:
 
 def _open_imagery(rasters: tuple[str, ...], flags: dict[str, Any], jobs: int | None, progress: Any) -> tuple[Any, Any]:
     from sits_clean.imagery.blocks import BlockRunner
-    from sits_clean.imagery.opening import open_cube
     from sits_clean.pipeline.resources import within_memory
     from sits_clean.settings.stages import BlockSettings, ImagerySettings
 
     blocks = pick(BlockSettings, flags)
-    cube, threads = within_memory(open_cube(list(rasters), **dict(pick(ImagerySettings, flags))), blocks.memory, jobs)
+    cube, threads = within_memory(
+        sits_clean.open_cube(list(rasters), **dict(pick(ImagerySettings, flags))), blocks.memory, jobs
+    )
     return cube, BlockRunner(threads, blocks.scheduler, progress)
 
 
 def _read_table(table: Path, label: str | None, group: str | None, features: tuple[str, ...]) -> Any:
-    from sits_clean.samples.reading import read_samples
 
-    samples = read_samples(table, label, group, features)
-    names, group = samples.attrs["features"], samples.attrs["group"]
+    from sits_clean.samples.table import table_info
+
+    samples = sits_clean.read_samples(table, label, group, features)
+    info = table_info(samples)
+    names, group = info.schema.names, info.group
     parcels = f"parcels from '{group}'" if group else "no parcel column (see --group), so each row is its own"
     click.echo(f"Read {len(samples):,} samples with {parcels}; {len(names)} features: {listed(names, 6)}.")
     return samples
@@ -66,9 +70,8 @@ def _read_table(table: Path, label: str | None, group: str | None, features: tup
 @click.option("--out", required=True, type=PATH, metavar="TABLE", help="A .csv, .parquet or .gpkg file.")
 def sample(rasters: tuple[str, ...], parcels: Path, out: Path, **flags: Any) -> None:
     """Extract a table of labelled NDVI profiles."""
-    from sits_clean.parcels.reading import read_parcels
-    from sits_clean.samples.sampling import draw_samples
-    from sits_clean.samples.writing import check_writable, write_samples
+    from sits_clean.samples.table import table_info
+    from sits_clean.samples.writing import check_writable
     from sits_clean.settings.parcels import ParcelSettings
     from sits_clean.settings.stages import SamplingSettings
 
@@ -76,11 +79,12 @@ def sample(rasters: tuple[str, ...], parcels: Path, out: Path, **flags: Any) -> 
     check_writable(None, out)
     with progress_bars() as progress:
         cube, runner = _open_imagery(rasters, flags, common.jobs, progress)
-        found = read_parcels(parcels, cube=cube, **dict(pick(ParcelSettings, flags)))
-        samples, reasons = draw_samples(
-            cube, found, pick(SamplingSettings, flags).samples_per_class, common.seed, runner
+        found = sits_clean.read_parcels(parcels, cube=cube, **dict(pick(ParcelSettings, flags)))
+        samples = sits_clean.extract_samples(
+            cube, found, **dict(pick(SamplingSettings, flags)), seed=common.seed, runner=runner
         )
-    write_samples(samples, out, overwrite=common.overwrite)
+    sits_clean.write_samples(samples, out, overwrite=common.overwrite)
+    reasons = found["parcel_id"].map(table_info(samples).unsampled).fillna(found["reason"])
     unused = [f"Unused parcels: {count:,} ({why})." for why, count in reasons.value_counts().items() if why]
     print_notes([*cube.attrs["notes"], *found.attrs["notes"], *unused])
     click.echo(f"Wrote {len(samples):,} samples from {samples['parcel_id'].nunique():,} parcels to {out}")
@@ -96,17 +100,16 @@ def clean(
 
     Writes all rows, plus keep, score and suggested.
     """
-    from sits_clean.samples.cleaning import clean_samples
-    from sits_clean.samples.writing import check_writable, write_samples
+    from sits_clean.samples.writing import check_writable
     from sits_clean.settings.stages import CleaningSettings
 
     common, cleaning = _check_out(out, flags, table), pick(CleaningSettings, flags)
     samples = _read_table(table, label, group, features)
     check_writable(samples, out)
-    cleaned = clean_samples(
+    cleaned = sits_clean.clean_samples(
         samples, cleaning.method, seed=common.seed, n_jobs=common.jobs, **cleaning.cleaner_options()
     )
-    write_samples(cleaned, out, overwrite=common.overwrite)
+    sits_clean.write_samples(cleaned, out, overwrite=common.overwrite)
     if unusable := cleaned["score"].isna().sum():
         click.echo(f"{unusable:,} rows have no label, too few values or keep = false, and are not kept.")
     click.echo(f"Kept {cleaned['keep'].sum():,} of {len(cleaned):,} samples. Wrote {out}")
@@ -129,16 +132,15 @@ def train(
 
     Applies its keep and weight columns, if it has them.
     """
-    from sits_clean.model.storage import save_model
-    from sits_clean.model.training import train_model
     from sits_clean.parcels.classes import read_class_table
+    from sits_clean.samples.table import table_info
     from sits_clean.settings.stages import ModelSettings
 
     common, classifier = _check_out(out, flags, table, classes), pick(ModelSettings, flags).classifier
     samples = _read_table(table, label, group, features)
-    colors = read_class_table(classes, samples[samples.attrs["label"]]).colors if classes else None
-    model = train_model(samples, classifier, seed=common.seed, n_jobs=common.jobs, colors=colors)
-    save_model(model, out, overwrite=common.overwrite)
+    colors = read_class_table(classes, samples[table_info(samples).label]).colors if classes else None
+    model = sits_clean.train_model(samples, classifier, seed=common.seed, n_jobs=common.jobs, colors=colors)
+    sits_clean.save_model(model, out, overwrite=common.overwrite)
     print_notes([*model.notes, f"Wrote a model ({classifier}) of {len(model.legend)} classes to {out}"])
 
 
@@ -153,13 +155,16 @@ def classify(rasters: tuple[str, ...], model: Path, out: Path, confidence: bool,
     An interrupted map resumes when the command is repeated.
     """
     from sits_clean.export.outcome import map_sentence
-    from sits_clean.pipeline.mapping import map_with_model
-    from sits_clean.settings.stages import CommonSettings, ImagerySettings, MapSettings
+    from sits_clean.runtime.staging import refuse_inputs
+    from sits_clean.settings.stages import CommonSettings, MapSettings
 
+    refuse_inputs([out], [model])
     common, options = pick(CommonSettings, flags), dict(pick(MapSettings, flags), confidence=confidence)
     with progress_bars() as progress:
         cube, runner = _open_imagery(rasters, flags, common.jobs, progress)
-        counts = map_with_model(cube, pick(ImagerySettings, flags), model, out, runner, common.overwrite, **options)
+        counts = sits_clean.write_map(
+            cube, sits_clean.load_model(model), out, overwrite=common.overwrite, runner=runner, **options
+        )
     print_notes([*counts["notes"], map_sentence(counts), f"Wrote {out}"])
 
 
@@ -176,11 +181,10 @@ def assess(landcover: Path, parcels: Path, as_json: bool, **flags: Any) -> None:
 
     import pandas as pd
 
-    from sits_clean.accuracy.assessment import assess_map
     from sits_clean.export.outcome import percent, with_interval
     from sits_clean.settings.parcels import ParcelSettings
 
-    result = assess_map(landcover, parcels, **dict(pick(ParcelSettings, flags)))
+    result = sits_clean.assess_map(landcover, parcels, **dict(pick(ParcelSettings, flags)))
     if as_json:
         click.echo(json.dumps(result, indent=1, ensure_ascii=False))
         return

@@ -1,22 +1,26 @@
 """A run's outcome in sentences, for the terminal and the report."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from sits_clean.accuracy.assessment import Assessment
+from sits_clean.accuracy.holdout import HeldOutAccuracy
 from sits_clean.errors import listed
+from sits_clean.export.record import MapCounts, ReviewCounts, RunRecord
 
 
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{100 * share:.1f}%"
 
 
-def with_interval(figures: dict[str, Any], name: str = "overall_accuracy") -> str:
+def with_interval(figures: Mapping[str, Any], name: str = "overall_accuracy") -> str:
     bounds = figures[f"{name}_interval"]
     return percent(figures[name]) + (
         f" (95% interval {100 * bounds[0]:.0f} to {100 * bounds[1]:.0f})" if bounds else ""
     )
 
 
-def _reading(record: dict[str, Any]) -> str:
+def _reading(record: RunRecord) -> str:
     imagery, parcels = record["imagery"], record["counts"]["parcels"]
     dates, count = imagery["dates"], len(imagery["missing_share"])
     images = f"{count} dates from {dates[0]} to {dates[-1]}" if dates else f"{count} undated images"
@@ -25,7 +29,7 @@ def _reading(record: dict[str, Any]) -> str:
     return text + (f" Unused parcels: {unused}." if unused else "")
 
 
-def _cleaning(record: dict[str, Any]) -> str:
+def _cleaning(record: RunRecord) -> str:
     counts = record["counts"]
     parcels, samples, unjudged = counts["parcels"], counts["samples"], record["cleaning"]["unjudged_classes"]
     text = (
@@ -39,7 +43,7 @@ def _cleaning(record: dict[str, Any]) -> str:
     return text + (f" Too few parcels to judge, so kept: {listed(unjudged)}." if unjudged else "")
 
 
-def _review(review: dict[str, Any]) -> str:
+def _review(review: ReviewCounts) -> str:
     parts = [f"Decisions applied: {review['applied']:,}."] if review["applied"] else []
     if review["matched_by_shape"]:
         parts.append(f"Found by shape and label, under another id: {review['matched_by_shape']:,}.")
@@ -51,7 +55,7 @@ def _review(review: dict[str, Any]) -> str:
     return " ".join(parts)
 
 
-def _accuracy(accuracy: dict[str, Any]) -> str:
+def _accuracy(accuracy: HeldOutAccuracy) -> str:
     return (
         f"On held-out parcels, {with_interval(accuracy['cleaned'])} of the pixels get their declared label; "
         f"without cleaning, {percent(accuracy['uncleaned']['overall_accuracy'])}. "
@@ -59,12 +63,12 @@ def _accuracy(accuracy: dict[str, Any]) -> str:
     )
 
 
-def _validation(validation: dict[str, Any]) -> str:
+def _validation(validation: Assessment) -> str:
     text = f"Against {validation['parcels']:,} trusted parcels, the map is {with_interval(validation)} right."
     return " ".join([text, *validation["notes"]])
 
 
-def map_sentence(counts: dict[str, Any]) -> str:
+def map_sentence(counts: MapCounts) -> str:
     text = f"Mapped {counts['mapped_pixels']:,} pixels in {len(counts['pixels'])} classes"
     text += f"; {counts['unmapped_pixels']:,} are left empty." if counts["unmapped_pixels"] else "."
     if counts["unlike_training_share"] is not None:
@@ -72,14 +76,14 @@ def map_sentence(counts: dict[str, Any]) -> str:
     return text
 
 
-def outcome(record: dict[str, Any]) -> list[str]:
+def outcome(record: RunRecord) -> list[str]:
     """What was read, removed, measured and mapped."""
     parts = [
         _reading(record),
         _cleaning(record),
         _review(record["review"]),
-        record["accuracy"] and _accuracy(record["accuracy"]),
-        record["validation"] and _validation(record["validation"]),
+        _accuracy(record["accuracy"]) if record["accuracy"] else "",
+        _validation(record["validation"]) if record["validation"] else "",
         map_sentence(record["map"]),
     ]
     return [part for part in parts if part]

@@ -2,8 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +11,25 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 import xarray as xr
-from rasterio._err import CPLE_BaseError
 
 from sits_clean import __version__
-from sits_clean.errors import InputError
+from sits_clean.export.record import MapCounts
 from sits_clean.export.styles import write_raster_styles
-from sits_clean.features.legend import LEGEND_TAG
+from sits_clean.features.legend import LEGEND_TAG, MAX_CODE, Legend
 from sits_clean.imagery.blocks import BlockRunner
 from sits_clean.imagery.cube import describe
-from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.handles import small_cache
 from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
-from sits_clean.model.trained import MAX_CODE, Classes, Model
-from sits_clean.parcels.reading import read_area
-from sits_clean.runtime.staging import refuse_inputs, staged_folder
+from sits_clean.model.trained import Model
+from sits_clean.parcels.footprints import Footprints
 from sits_clean.runtime.threads import in_threads
-from sits_clean.settings.base import validated
-from sits_clean.settings.stages import MapSettings
 
 
 @contextmanager
-def _draft(path: Path, grid: Grid, layer: str, classes: Classes, dtype: type) -> Iterator[Any]:
+def _draft(path: Path, grid: Grid, layer: str, classes: Legend, dtype: type) -> Iterator[Any]:
     """An uncompressed GeoTIFF that takes blocks in any order; the COG driver can only copy a whole file."""
     is_map = layer == "landcover"
     with rasterio.open(
@@ -47,10 +42,10 @@ def _draft(path: Path, grid: Grid, layer: str, classes: Classes, dtype: type) ->
         nodata=0 if is_map else np.nan,
     ) as raster:
         raster.update_tags(TIFFTAG_SOFTWARE=f"sits-clean {__version__}")
-        raster.descriptions = [str(entry["label"]) for entry in classes] if layer == "probabilities" else [layer]
+        raster.descriptions = [str(entry.label) for entry in classes] if layer == "probabilities" else [layer]
         if is_map:
-            raster.update_tags(**{LEGEND_TAG: json.dumps(classes)})
-            colors = {entry["code"]: (*bytes.fromhex(entry["color"][1:]), 255) for entry in classes}
+            raster.update_tags(**{LEGEND_TAG: json.dumps([entry._asdict() for entry in classes])})
+            colors = {entry.code: (*bytes.fromhex(entry.color[1:]), 255) for entry in classes}
             raster.write_colormap(1, {0: (0, 0, 0, 0), **colors})
         yield raster
 
@@ -66,7 +61,10 @@ def _finish(draft: Any, path: Path, mapped: int) -> np.ndarray:
     options = {"compress": "deflate", "level": 1, "overview_resampling": resampling, "bigtiff": "if_safer"}
     found, counts = 0, np.zeros(MAX_CODE + 1, np.int64)
     with small_cache(COG_TMP_COMPRESSION="NONE"):
-        rasterio.shutil.copy(draft, path, driver="COG", **options)
+        try:
+            rasterio.shutil.copy(draft, path, driver="COG", **options)
+        except Exception as error:  # rasterio has no public class for the errors that GDAL raises here
+            raise OSError(f"{path.name} could not be written: {error}") from None
         with rasterio.open(path) as raster:
             for _, window in raster.block_windows():
                 values = raster.read(window=window).ravel()
@@ -83,16 +81,16 @@ def write_layers(
     model: Model,
     paths: dict[str, Path],
     runner: BlockRunner,
-    within: Any = None,
+    within: Footprints | None = None,
     majority: int | None = None,
-) -> dict[str, Any]:
+) -> MapCounts:
     """Classify a cube into the ``paths`` of ``landcover`` and any of ``confidence``, ``probabilities``.
 
     ``within`` is the ``Footprints`` to which the map is limited. Returns the map's counts of pixels.
     """
     info = describe(cube)
     grid, classes = info.grid, model.classes
-    work = BlockClassifier(model, align(info, model), "confidence" in paths, "probabilities" in paths)
+    work = BlockClassifier(model, align(info, model.schema), "confidence" in paths, "probabilities" in paths)
     mapped = unlike = 0
     try:
         with ExitStack() as stack:
@@ -114,90 +112,13 @@ def write_layers(
             counts = in_threads(lambda name: _finish(drafts[name], paths[name], mapped), paths, runner.n_jobs)
             pixels = dict(zip(paths, counts, strict=True))["landcover"]
             runner.progress("Compressing", 1, 1)
-    except (CPLE_BaseError, rasterio.errors.RasterioError) as error:
+    except rasterio.errors.RasterioError as error:
         raise OSError(f"the map could not be written: {error.__cause__ or error}") from None
     write_raster_styles(paths, classes)
     return {
+        "notes": [*info.notes, *work.alignment.notes],
         "mapped_pixels": mapped,
         "unmapped_pixels": int(pixels[0]),
-        "pixels": {str(entry["label"]): int(pixels[entry["code"]]) for entry in classes},
+        "pixels": {str(entry.label): int(pixels[entry.code]) for entry in classes},
         "unlike_training_share": round(unlike / max(mapped, 1), 6) if "confidence" in paths else None,
     }
-
-
-def map_files(path: Path, confidence: bool, probabilities: bool) -> dict[str, str]:
-    """The file name of each layer of the map at ``path``."""
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        raise InputError(f"{path}: the map is a GeoTIFF. Give `out` a name that ends in .tif.")
-    extras = {"confidence": confidence, "probabilities": probabilities}
-    return {"landcover": path.name} | {layer: f"{path.stem}_{layer}.tif" for layer in extras if extras[layer]}
-
-
-def stale_companions(path: Path, written: Iterable[str]) -> list[str]:
-    """The confidence and probabilities of an earlier map at ``path`` that the ``written`` files do not replace."""
-    stale = []
-    for name in set(map_files(path, True, True).values()) - set(written):
-        with suppress(rasterio.errors.RasterioIOError), rasterio.open(path.with_name(name)) as raster:
-            if raster.tags().get("TIFFTAG_SOFTWARE", "").startswith("sits-clean") and path.exists():
-                stale += [name, Path(name).with_suffix(".qml").name]
-    return stale
-
-
-def write_map_files(
-    cube: xr.DataArray,
-    model: Model,
-    path: Path,
-    runner: BlockRunner,
-    *,
-    confidence: bool,
-    probabilities: bool,
-    majority: int | None,
-    map_within: Any,
-    overwrite: bool = False,
-) -> dict[str, Any]:
-    """Write the map at ``path`` with its style and companions; returns its counts of pixels and the notes."""
-    validated(MapSettings, {"majority": majority})
-    names = map_files(path, confidence, probabilities)
-    info = describe(cube)
-    notes = [*info.notes, *align(info, model).notes]
-    refuse_inputs([path.with_name(name) for name in names.values()], info.files)
-    within = None
-    if map_within is not None:
-        within = read_area(map_within, info.grid)
-    stale = stale_companions(path, names.values())
-    with staged_folder(path.parent, [*names.values(), path.with_suffix(".qml").name], overwrite) as folder:
-        paths = {layer: folder / name for layer, name in names.items()}
-        counts = write_layers(cube, model, paths, runner, within, majority)
-    for name in stale:
-        path.with_name(name).unlink(missing_ok=True)
-    return counts | {"notes": notes}
-
-
-def write_map(
-    cube: xr.DataArray,
-    model: Model,
-    path: str | Path,
-    *,
-    confidence: bool = False,
-    probabilities: bool = False,
-    majority: int | None = None,
-    map_within: Any = None,
-    overwrite: bool = False,
-    runner: BlockRunner | None = None,
-) -> dict[str, Any]:
-    """Classify a cube into a GeoTIFF with its QGIS style, block by block; returns its counts of pixels.
-
-    On request, ``NAME_confidence.tif`` and ``NAME_probabilities.tif`` are written beside it. ``map_within`` is a
-    vector file or GeoDataFrame of the polygons to map.
-    """
-    return write_map_files(
-        as_cube(cube),
-        model,
-        Path(path),
-        runner or BlockRunner(),
-        confidence=confidence,
-        probabilities=probabilities,
-        majority=majority,
-        map_within=map_within,
-        overwrite=overwrite,
-    )

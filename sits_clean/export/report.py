@@ -9,7 +9,9 @@ import pandas as pd
 
 from sits_clean.export.charts import ProfileAxes, map_picture
 from sits_clean.export.outcome import outcome, percent, with_interval
+from sits_clean.export.record import RunRecord
 from sits_clean.export.styles import templates
+from sits_clean.samples.cleaning import NoiseEstimates
 
 MOST_CLASSES = 60
 MOST_IN_MATRIX = 24
@@ -45,7 +47,7 @@ def _suspects(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, x: np.ndarray, a
     ]
 
 
-def _likeliest_errors(cleaning: dict[str, Any]) -> dict[Any, Any]:
+def _likeliest_errors(cleaning: NoiseEstimates) -> dict[Any, Any]:
     """For each class, the class that its wrong labels most often hide."""
     errors = np.array(cleaning["noise_matrix"])[:, : len(cleaning["classes"])]
     np.fill_diagonal(errors, 0)
@@ -56,7 +58,7 @@ def _likeliest_errors(cleaning: dict[str, Any]) -> dict[Any, Any]:
 
 
 def write_report(
-    path: Path, record: dict[str, Any], samples: pd.DataFrame, parcels: gpd.GeoDataFrame, landcover: Path
+    path: Path, record: RunRecord, samples: pd.DataFrame, parcels: gpd.GeoDataFrame, landcover: Path
 ) -> None:
     """``record`` is the content of ``run.json``; ``samples`` and ``parcels`` carry their verdicts."""
     imagery = record["imagery"]

@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
+from sits_clean.features.legend import Legend
 from sits_clean.imagery.grid import Grid
-from sits_clean.model.trained import Classes
 
 VERDICT_COLORS = {"removed": "#d7263d", "unsure": "#f49d37", "kept": "#2e7d5b", "unused": "#8d99a6"}
 
@@ -24,21 +24,21 @@ def templates() -> jinja2.Environment:
     )
 
 
-def _render(template: str, classes: Classes, **values: Any) -> str:
+def _render(template: str, classes: Legend, **values: Any) -> str:
     return templates().get_template(template).render(classes=classes, verdicts=VERDICT_COLORS, **values)
 
 
-def style(kind: str, classes: Classes) -> str:
+def style(kind: str, classes: Legend) -> str:
     """The QML text of one of the styles in ``styles.xml``."""
     return _render("style.qml", classes, kind=kind)
 
 
-def write_raster_styles(paths: dict[str, Path], classes: Classes) -> None:
+def write_raster_styles(paths: dict[str, Path], classes: Legend) -> None:
     for layer in paths.keys() & {"landcover", "confidence"}:
         paths[layer].with_suffix(".qml").write_text(style(layer, classes), encoding="utf-8")
 
 
-def write_project(path: Path, grid: Grid, classes: Classes, points: bool) -> None:
+def write_project(path: Path, grid: Grid, classes: Legend, points: bool) -> None:
     """A QGIS project that names its layers by relative paths, so that the folder can be handed on."""
     shape = "points" if points else "areas"
     layers = [

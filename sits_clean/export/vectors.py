@@ -9,13 +9,14 @@ import geopandas as gpd
 import pandas as pd
 
 from sits_clean.export.styles import style
+from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
-from sits_clean.formats.geopackage import as_points, write_layer, write_styles, write_vector
-from sits_clean.model.trained import Classes
+from sits_clean.formats.geopackage import write_layer, write_styles, write_vector
 from sits_clean.parcels.points import is_point
 from sits_clean.review.review_file import SET_ASIDE_LAYER
 from sits_clean.runtime.threads import in_threads
 from sits_clean.samples.cleaning import ROW_COLUMNS
+from sits_clean.samples.writing import as_points
 
 FORMAT_FILES = {
     "shapefile": [
@@ -69,7 +70,7 @@ def write_training(
     folder: Path,
     samples: pd.DataFrame,
     parcels: gpd.GeoDataFrame,
-    classes: Classes,
+    classes: Legend,
     formats: Iterable[str],
     n_jobs: int,
 ) -> None:
@@ -100,7 +101,7 @@ def write_review(
     samples: pd.DataFrame,
     parcels: gpd.GeoDataFrame,
     set_aside: gpd.GeoDataFrame,
-    classes: Classes,
+    classes: Legend,
 ) -> None:
     """Every parcel with its verdict, the removed samples, and the decisions that apply to no parcel."""
     write_layer(parcels, path, "parcels")

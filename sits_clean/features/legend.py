@@ -5,10 +5,23 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from itertools import chain, count
-
-import pandas as pd
+from typing import NamedTuple
 
 from sits_clean.formats.labels import label_key
+
+LEGEND_TAG = "SITS_CLEAN_LEGEND"  # of a GeoTIFF, which holds its legend there as JSON
+MAX_CODE = 65_535
+
+
+class MapClass(NamedTuple):
+    """A class's value in the map, its label, and its colour as ``#rrggbb``."""
+
+    code: int
+    label: int | str
+    color: str
+
+
+Legend = tuple[MapClass, ...]
 
 # Colours that readers of a map expect, by words in the label.
 CUSTOMARY = {
@@ -42,14 +55,11 @@ def _candidates(key: str) -> Iterator[str]:
     return chain(customary, PALETTE[start:], PALETTE[:start], further)
 
 
-def make_legend(codes: Mapping, colors: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """A row per class in the order of ``codes``, a mapping from label to code. Colours not given are distinct."""
+def make_legend(codes: Mapping, colors: Mapping[str, str] | None = None) -> Legend:
+    """The classes in the order of ``codes``, a mapping from label to code. Colours not given are distinct."""
     given = {label_key(label): color for label, color in (colors or {}).items()}
     used, chosen = set(given.values()), []
     for key in map(label_key, codes):
         chosen.append(given.get(key) or next(color for color in _candidates(key) if color not in used))
         used.add(chosen[-1])
-    return pd.DataFrame({"code": list(codes.values()), "label": list(codes), "color": chosen})
-
-
-LEGEND_TAG = "SITS_CLEAN_LEGEND"
+    return tuple(map(MapClass, codes.values(), codes, chosen))

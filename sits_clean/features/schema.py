@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def dated_columns(names: Sequence[str]) -> dict[str, tuple[str, date]]:
 class Schema:
     """The name, band and step of each feature. The first band is the vegetation index.
 
-    A physical value is the stored one × ``scale`` + ``offset``. The scale is None where the values are no vegetation
+    The index is the stored value × ``scale`` + ``offset``. The scale is None where the values are no vegetation
     index at a known scale, so that they cannot be compared with imagery.
     """
 
@@ -86,6 +87,23 @@ class Schema:
     def __len__(self) -> int:
         return len(self.names)
 
+    def select(self, wanted: Sequence[bool]) -> Schema:
+        """The schema of some of the features."""
+        names, bands = (tuple(compress(values, wanted)) for values in (self.names, self.bands))
+        return Schema(names, bands, tuple(compress(self.steps, wanted)), self.scale, self.offset)
+
+    def physical(self, x: np.ndarray) -> np.ndarray:
+        """Rows of stored values with the vegetation index in its own units, from -1 to 1."""
+        if self.scale is None or (self.scale, self.offset) == (1, 0):
+            return x
+        return np.where(self.band_numbers == 0, x * np.float64(self.scale) + self.offset, x).astype(np.float32)
+
+    @property
+    def band_numbers(self) -> np.ndarray:
+        """Each feature's band, counting from 0."""
+        numbers = {band: number for number, band in enumerate(dict.fromkeys(self.bands))}
+        return np.array([numbers[band] for band in self.bands])
+
     @property
     def dated(self) -> bool:
         """Whether the steps are days."""
@@ -100,10 +118,3 @@ class Schema:
         """The steps of a band, by default the first, as ``datetime64`` days or as integers."""
         steps = [step for step, own in zip(self.steps, self.bands, strict=True) if own == (band or self.bands[0])]
         return np.array(steps, "datetime64[D]" if self.dated else np.int64)
-
-
-def feature_bands(features: Sequence[str]) -> list[str]:
-    """Each feature's band. Unless the first is named NDVI, all count as NDVI, as other programs' columns do."""
-    dated = dated_columns(features)
-    bands = [dated[name][0] if name in dated else re.sub(r"[ _]*\d+$", "", name) for name in features]
-    return bands if bands[0] == "ndvi" else ["ndvi"] * len(bands)

@@ -1,14 +1,12 @@
 """Lining a cube up with the dates that a model was trained on, or saying why it does not fit."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from sits_clean.errors import InputError, listed
-from sits_clean.features.schema import dated_columns, elapsed_days, feature_bands
+from sits_clean.features.schema import Schema, elapsed_days
 from sits_clean.imagery.cube import CubeInfo
-from sits_clean.model.trained import Model
 
 DAY = np.timedelta64(1, "D")
 
@@ -72,51 +70,47 @@ def _same_season(wanted: np.ndarray, offered: np.ndarray) -> np.ndarray:
     )
 
 
-def _model_steps(features: list[str], held: np.ndarray, offered: np.ndarray) -> np.ndarray:
-    """The steps of the imagery that stand for a model's NDVI features; ``offered`` includes the empty ones."""
-    days = np.array([day for _, day in dated_columns(features).values()], "datetime64[D]")
-    if offered.dtype.kind == "M" and len(days) == len(features):
-        if (days[1:] <= days[:-1]).any():
+def _model_steps(wanted: np.ndarray, held: np.ndarray, offered: np.ndarray) -> np.ndarray:
+    """The steps of the imagery that stand for a model's; ``offered`` includes the empty ones."""
+    if offered.dtype.kind == wanted.dtype.kind == "M":
+        if (wanted[1:] <= wanted[:-1]).any():
             raise InputError("The model's features repeat a date within a band. Train it on one column a date.")
-        return _same_season(days, offered)
-    # An undated model's features bear the numbers of the images that were not empty when it was trained.
-    numbers = [int(found[1]) for name in features if (found := re.fullmatch(r"ndvi_(\d{2,4})", name))]
-    if len(numbers) == len(features) and min(numbers) > 0 and max(numbers) == len(offered):
-        return offered[np.array(numbers) - 1]
+        return _same_season(wanted, offered)
+    # An undated model's steps are the numbers of the images that were not empty when it was trained.
+    if wanted.dtype.kind != "M" and wanted.min() > 0 and wanted.max() == len(offered):
+        return offered[wanted - 1]
     for steps in (offered, held):
-        if len(steps) == len(features):
+        if len(steps) == len(wanted):
             return steps
     raise InputError(
-        f"The model was trained on {len(features)} dates, but the imagery has {len(held)}, and one of the two is "
-        "undated. Give the same images as for training, or date both (`dates`) and train again."
+        f"The model was trained on {len(wanted)} dates, but the imagery has {len(held)}, and one of the two is "
+        "undated. Give the same images as for training, or date both with `dates` and train again."
     )
 
 
-def align(cube: CubeInfo, model: Model) -> Alignment:
-    """Find the model's bands and dates in the cube."""
-    bands = list(dict.fromkeys(feature_bands(model.features)))
-    if not set(bands) <= set(cube.schema.bands):
+def align(cube: CubeInfo, model: Schema) -> Alignment:
+    """Find a model's bands and dates in the cube."""
+    bands, offered_bands = list(model.columns), list(cube.schema.columns)
+    if not set(bands) <= set(offered_bands):
         raise InputError(
-            f"The model uses the bands {listed(bands)}; the imagery gives {listed(cube.schema.columns)}. "
-            "Give the same `extra_bands` as for training."
+            f"The model uses the bands {listed(bands)}; the imagery gives {listed(offered_bands)}. "
+            "Give imagery of the same index, and the same `extra_bands` as for training."
         )
-    n_dates = len(model.features) // len(bands)
-    if n_dates * len(bands) != len(model.features):
+    if not all(np.array_equal(model.time(band), model.time()) for band in bands):
         raise InputError("The model's bands do not all have the same dates. Train it on a table in which they do.")
-    if (largest := np.abs(model.envelope.prototypes[:, :n_dates]).max()) > 1.5:
+    if model.scale is None:
         raise InputError(
-            f"The model was trained on values up to {largest:g}, but imagery is read as NDVI from -1 to 1. "
+            "The model was trained on values of an unknown scale, but imagery is read as NDVI from -1 to 1. "
             "Train it on a table in those units, such as `sits-clean sample` writes."
         )
-
-    dated, held = cube.schema.dated, cube.schema.time()
+    held = cube.schema.time()
     # A date that is empty on this imagery is a gap like any other.
     offered = np.union1d(held, np.array(cube.dropped_dates, held.dtype))
-    wanted, notes = _model_steps(model.features[:n_dates], held, offered), []
-    if not (dated and dated_columns(model.features)):
+    wanted, notes = _model_steps(model.time(), held, offered), []
+    if not (cube.schema.dated and model.dated):
         notes.append("The model or the imagery is undated, so images are matched by position; check their order.")
     if not np.array_equal(wanted, held):
-        notes.append(f"The model takes {n_dates} dates; empty ones are interpolated, and others are not used.")
+        notes.append(f"The model takes {len(wanted)} dates; empty ones are interpolated, and others are not used.")
     present, steps = np.isin(wanted, held), np.searchsorted(held, wanted)
-    planes = [np.where(present, list(cube.schema.columns).index(band) * len(held) + steps, -1) for band in bands]
+    planes = [np.where(present, offered_bands.index(band) * len(held) + steps, -1) for band in bands]
     return Alignment(np.concatenate(planes), elapsed_days(wanted), notes)

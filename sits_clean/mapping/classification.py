@@ -45,7 +45,7 @@ class BlockClassifier:
 
     @property
     def dtype(self) -> type:
-        return np.uint8 if max(entry["code"] for entry in self.model.classes) <= 255 else np.uint16
+        return np.uint8 if max(entry.code for entry in self.model.classes) <= 255 else np.uint16
 
     def __call__(self, values: np.ndarray, window: Window, within: Any = ()) -> Arrays:
         """``within`` holds the footprints to which the map is limited, if it is."""
@@ -53,7 +53,7 @@ class BlockClassifier:
         size = shape[0] * shape[1]
         values = values.reshape(-1, size)
         wanted = within.owners(window).ravel() >= 0 if within else np.ones(size, bool)
-        codes = np.array([entry["code"] for entry in model.classes], np.uint16)
+        codes = np.array([entry.code for entry in model.classes], np.uint16)
         winner, share = np.zeros(size, np.uint16), np.full(size, np.nan, np.float32)
         shares = np.full((len(codes) * self.probabilities, size), np.nan, np.float32)
         batch = max(1, min(VOTES_PER_BATCH // len(codes), VALUES_PER_BATCH // len(model.features)))
@@ -77,10 +77,26 @@ class BlockClassifier:
 
 
 def classify(cube: xr.DataArray, model: Model) -> xr.Dataset:
-    """A lazy dataset on the cube's grid: ``landcover`` (legend codes, 0 where too little was observed) and
-    ``confidence`` (the winning class's probability, 0 for a pixel unlike every training profile)."""
+    """Apply a model to a cube, lazily.
+
+    Parameters
+    ----------
+    cube, model
+        Imagery with the model's bands and season, and the model.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``landcover`` holds the legend's codes, and 0 where too little was observed. ``confidence`` holds the winning
+        class's probability, and 0 for a pixel unlike every training profile.
+
+    Examples
+    --------
+    >>> classify(cube, model)["landcover"].shape
+    (192, 192)
+    """
     cube = as_cube(cube)
-    classifier = BlockClassifier(model, align(describe(cube), model))
+    classifier = BlockClassifier(model, align(describe(cube), model.schema))
     shared = dask.delayed(classifier, traverse=False)
     blocks = [dask.delayed(operator.call)(shared, block, None) for block in cube.data.to_delayed().ravel()]
     return mosaic(cube, blocks, {"landcover": classifier.dtype, "confidence": np.float32})

@@ -5,20 +5,24 @@ The kernels do not check their indices, so every one is checked here.
 
 import zipfile
 import zlib
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from tokenize import TokenError
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, StrictInt, StrictStr
 
 from sits_clean.errors import InputError
+from sits_clean.features.legend import MAX_CODE, MapClass
+from sits_clean.features.schema import Schema
 from sits_clean.model.envelope import Envelope
-from sits_clean.model.trained import MAX_CODE, Model
+from sits_clean.model.trained import Model
 from sits_clean.runtime.staging import staged_folder
 from sits_clean.trees.flat import FlatTrees
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 1_000_000_000
 MAX_METADATA_BYTES = 10_000_000
 TREE_ARRAYS = {
@@ -52,17 +56,38 @@ class _Metadata(_Version):
     classes: Annotated[list[_Class], Field(min_length=1)]
     features: Annotated[list[str], Field(min_length=1)]
     radius: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    # Version 1 has none of the rest, and its features' names give their bands and steps.
+    bands: list[str] = []
+    steps: list[StrictInt] | list[date] = []
+    units: Literal["index", "unknown"] = "index"
 
 
-def write_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> None:
+    """Save a model for :func:`load_model`.
+
+    Parameters
+    ----------
+    model, path
+        The model, and its file, such as ``model.npz``.
+    overwrite
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> save_model(model, folder / "crops.npz")
+    """
+    path, schema = Path(path), model.schema
     metadata = _Metadata(
         format_version=FORMAT_VERSION,
         classifier=model.classifier,
-        classes=[_Class(**entry) for entry in model.classes],
+        classes=[_Class(**entry._asdict()) for entry in model.classes],
         features=model.features,
         radius=model.envelope.radius,
+        bands=list(schema.bands),
+        steps=schema.steps,  # type: ignore[arg-type]
+        units="index" if schema.scale else "unknown",
     )
-    with path.open("wb") as file:
+    with staged_folder(path.parent, [path.name], overwrite) as folder, (folder / path.name).open("wb") as file:
         np.savez(
             file,
             metadata=np.frombuffer(metadata.model_dump_json().encode(), np.uint8),
@@ -72,11 +97,15 @@ def write_model(model: Model, path: Path) -> None:
         )
 
 
-def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> None:
-    """Save a model for :func:`load_model`."""
-    path = Path(path)
-    with staged_folder(path.parent, [path.name], overwrite) as folder:
-        write_model(model, folder / path.name)
+def _schema(metadata: _Metadata, prototypes: np.ndarray) -> Schema:
+    if metadata.format_version > 1:
+        _require(len(metadata.bands) == len(metadata.steps) == len(metadata.features), "unequal bands and steps")
+        scale = 1.0 if metadata.units == "index" else None
+        return Schema(tuple(metadata.features), tuple(metadata.bands), tuple(metadata.steps), scale)
+    schema = Schema.of_columns(metadata.features)
+    if schema.bands[0] != "ndvi":  # version 1 took every column of another program's table for NDVI
+        schema = replace(schema, bands=("ndvi",) * len(schema))
+    return replace(schema, scale=1.0 if np.abs(prototypes[:, schema.columns["ndvi"]]).max() <= 1.5 else None)
 
 
 def _require(holds: object, finding: str) -> None:
@@ -121,13 +150,25 @@ def _read(path: Path) -> Model:
     _require(len(envelope.prototypes), "no prototypes")
     trees = FlatTrees(**arrays, n_classes=len(metadata.classes))
     _check_trees(trees, len(metadata.features))
-    classes = [entry.model_dump() for entry in metadata.classes]
-    _require(len({entry["code"] for entry in classes}) == len(classes), "a class code twice")
-    return Model(trees, classes, metadata.features, envelope, metadata.classifier)
+    classes = tuple(MapClass(**entry.model_dump()) for entry in metadata.classes)
+    _require(len({entry.code for entry in classes}) == len(classes), "a class code twice")
+    return Model(trees, classes, _schema(metadata, envelope.prototypes), envelope, metadata.classifier)
 
 
 def load_model(path: str | Path) -> Model:
-    """Open a model file. Nothing in it is executed, and a damaged one is refused."""
+    """Open a model file. Nothing in it is executed, and a damaged one is refused.
+
+    Parameters
+    ----------
+    path
+        A file from ``save_model``, ``sits-clean train`` or ``sits-clean run``, of this or an earlier release.
+
+    Examples
+    --------
+    >>> sits_clean.save_model(model, folder / "model.npz")
+    >>> load_model(folder / "model.npz").features[0]
+    'ndvi_20210101'
+    """
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path}: no such file. Make a model with `sits-clean train` or `sits-clean run`.")

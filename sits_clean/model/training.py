@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from sits_clean.errors import InputError, listed
-from sits_clean.features.legend import make_legend
-from sits_clean.features.scaling import infer_scale, weigh
-from sits_clean.features.schema import feature_bands
+from sits_clean.features.legend import MAX_CODE, make_legend
 from sits_clean.formats.delimited import as_numbers
 from sits_clean.formats.labels import are_codes, class_codes, label_key, tidy_labels
 from sits_clean.model.envelope import fit_envelope
-from sits_clean.model.trained import MAX_CODE, Model
-from sits_clean.samples.table import is_kept, label_column, training_arrays
+from sits_clean.model.trained import Model
+from sits_clean.samples.table import is_kept, table_info, training_arrays, understood
 from sits_clean.settings.choices import CLASSIFIERS
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.forest import grow_compact_forest
@@ -53,25 +51,15 @@ def fit_trees(
     return replace(estimator.trees_, vote_class=vote_class, n_classes=n_classes)
 
 
-def _codes(samples: pd.DataFrame) -> dict:
+def _codes(samples: pd.DataFrame, label: str) -> dict:
     """The table's own ``code`` column if it pairs off with the labels, otherwise fresh codes."""
-    labels = tidy_labels(samples[label_column(samples)])
+    labels = tidy_labels(samples[label])
     if "code" in samples and not are_codes(labels):
         pairs = pd.DataFrame({"label": labels, "code": as_numbers(samples["code"])[0]})
         pairs = pairs[labels.notna()].drop_duplicates()
         if pairs["label"].is_unique and pairs["code"].is_unique and pairs["code"].isin(range(1, MAX_CODE + 1)).all():
             return dict(zip(pairs["label"], map(int, pairs["code"]), strict=True))
     return class_codes(labels)
-
-
-def _in_cube_units(x: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Stored integers, as other programs extract them, scaled the way that their images would be."""
-    evidence = [found for column in x[:: 1 + len(x) // 5000].T if (found := weigh(column))]
-    scale, offset, basis = (evidence and infer_scale(evidence)) or (1, 0, "")
-    if scale == 1:
-        return x, ()
-    note = f"The model takes NDVI from -1 to 1; the table's scale was {basis}: value × {scale:g} + {offset:g}."
-    return (x * np.float64(scale) + offset).astype(np.float32), (note,)
 
 
 def train_model(
@@ -82,19 +70,35 @@ def train_model(
     n_jobs: int | None = None,
     colors: Mapping[str, str] | None = None,
 ) -> Model:
-    """Fit a classifier on a sample table, applying its ``keep`` and ``weight`` columns if it has them."""
-    arrays = training_arrays(samples[is_kept(samples)])
-    bands = pd.factorize(np.array(feature_bands(arrays.features)))[0]
-    x, notes = (arrays.x, ()) if bands.any() else _in_cube_units(arrays.x)
-    codes = {label_key(label): code for label, code in _codes(samples).items()}
-    legend = make_legend(
-        {label: codes[label_key(label)] for label in arrays.classes}, colors or samples.attrs.get("colors")
-    )
+    """Fit a classifier on a sample table.
+
+    Parameters
+    ----------
+    samples
+        The table. Its ``keep`` and ``weight`` columns apply, if it has them.
+    classifier
+        ``forest``, ``tree``, ``bagging``, ``boosting``, ``decorate`` or ``subspace``.
+    seed, n_jobs
+        The seed, and the threads (by default every core). The result does not depend on the threads.
+    colors
+        The colours of some classes, such as ``{"wheat": "#e8d591"}``.
+
+    Examples
+    --------
+    >>> train_model(samples).legend["label"].tolist()
+    ['Corn', 'Silage corn', 'Sorghum', 'Soy', 'Sunflower']
+    """
+    samples = understood(samples)
+    info, arrays = table_info(samples), training_arrays(samples[is_kept(samples)])
+    schema, x = arrays.schema, arrays.schema.physical(arrays.x)
+    scaled = f"The table holds the index as stored values, which were multiplied by {schema.scale or 1:g}."
+    codes = {label_key(label): code for label, code in _codes(samples, info.label).items()}
+    legend = make_legend({label: codes[label_key(label)] for label in arrays.classes}, colors or info.colors)
     return Model(
         trees=fit_trees(classifier, x, arrays.labels, arrays.weights, len(legend), seed, n_jobs),
-        legend_rows=legend.to_dict("records"),
-        features=arrays.features,
-        envelope=fit_envelope(x, arrays.labels, arrays.groups, bands, seed),
+        trained_classes=legend,
+        schema=replace(schema, scale=schema.scale and 1.0, offset=0.0),
+        envelope=fit_envelope(x, arrays.labels, arrays.groups, schema.band_numbers, seed),
         classifier=classifier,
-        notes=notes,
+        notes=() if x is arrays.x else (scaled,),
     )

@@ -1,5 +1,6 @@
 """Opening and checking everything that a run reads, before any long work."""
 
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import xarray as xr
 from sits_clean.accuracy.assessment import require_common_classes
 from sits_clean.formats.labels import sorted_classes
 from sits_clean.imagery.blocks import decoded_once
-from sits_clean.imagery.cube import CubeInfo, describe
+from sits_clean.imagery.cube import FROM_FILES, CubeInfo, describe
+from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.opening import open_cube
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import read_area, read_parcels, second_file
@@ -50,11 +52,14 @@ def current_review(recipe: Recipe, parcels: gpd.GeoDataFrame) -> Review:
     return gather_decisions(paths, parcels)
 
 
-def open_inputs(recipe: Recipe) -> Inputs:
-    cube = open_cube(recipe.rasters, **values_of(recipe, ImagerySettings))
+def open_inputs(
+    recipe: Recipe, cube: xr.DataArray | xr.Dataset | None = None, table: gpd.GeoDataFrame | None = None
+) -> Inputs:
+    """A ``cube`` stands for the recipe's rasters, and a ``table`` for its parcels."""
+    cube = open_cube(recipe.rasters, **values_of(recipe, ImagerySettings)) if cube is None else as_cube(cube)
     info = describe(cube)
     grid, tables = info.grid, 0
-    parcels = read_parcels(recipe.parcels, cube=grid, **values_of(recipe, ParcelSettings))
+    parcels = read_parcels(recipe.parcels if table is None else table, cube=grid, **values_of(recipe, ParcelSettings))
     if recipe.memory is not None:  # only now is it known how much the parcels and samples take
         samples = expected_samples(parcels, grid, recipe.samples_per_class)
         tables = table_bytes(len(parcels), samples, len(info.schema))
@@ -78,10 +83,15 @@ def input_files(recipe: Recipe, inputs: Inputs) -> list[Path]:
     return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
 
 
+def cube_identity(cube: xr.DataArray) -> str:
+    """What, beside its files, decides a cube's values. One that was changed in Python never looks the same."""
+    return repr(describe(cube)) if cube.data.name.startswith(FROM_FILES) else uuid.uuid4().hex
+
+
 def run_fingerprint(recipe: Recipe, inputs: Inputs) -> str:
     # A Shapefile's labels and a GeoPackage's pending edits are in other files, so parcels count by content.
     table = inputs.parcels[["parcel_id", "label", "reason"]].assign(decision=inputs.decisions)
     shapes = [inputs.parcels.geometry, inputs.within.shapes if inputs.within else None]
     arrays = [pd.util.hash_pandas_object(table).to_numpy(), *map(shapely.get_coordinates, shapes)]
-    settings = [recipe.model_dump(exclude=OPERATIONAL), inputs.info]
+    settings = [recipe.model_dump(exclude=OPERATIONAL), cube_identity(inputs.cube)]
     return fingerprint(input_files(recipe, inputs), settings, arrays)

@@ -1,5 +1,6 @@
 """Showing how the inputs are understood, with every problem at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from sits_clean.imagery.grid import Grid, strips
 from sits_clean.imagery.inventory import inspect_rasters
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import Reference, read_parcels
+from sits_clean.settings.base import with_keywords
+from sits_clean.settings.imagery import ImagerySettings
 from sits_clean.settings.parcels import ParcelSettings
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """A row per image, a row per class, what was assumed, and what would stop a run."""
+    """A row per image, a row per class, how they were understood, and what would stop a run."""
 
     images: pd.DataFrame
     grid: Grid | None
@@ -35,10 +38,26 @@ def _pixel_counts(grid: Grid, footprints: Footprints) -> np.ndarray:
     return counts[1:]
 
 
+@with_keywords(ParcelSettings, ImagerySettings)
 def inspect_inputs(
-    rasters: Any, parcels: Reference | None = None, label: str | None = None, **settings: Any
+    rasters: str | Path | Sequence[str | Path],
+    parcels: Reference | None = None,
+    label: str | None = None,
+    **settings: Any,
 ) -> Inspection:
-    """Read headers, small samples and the parcels; ``settings`` are the imagery and parcel settings of a run."""
+    """Show how the inputs of a run are understood, from headers and small samples. Bad input never raises.
+
+    Parameters
+    ----------
+    rasters, parcels, label, **settings
+        As for :func:`open_cube` and :func:`read_parcels`.
+
+    Examples
+    --------
+    >>> found = inspect_inputs("sample_data/ndvi", "sample_data/parcels.shp", "CROP", masks="sample_data/clouds")
+    >>> len(found.images), found.problems
+    (15, [])
+    """
     options = {name: settings.pop(name) for name in ParcelSettings.model_fields if name in settings}
     inventory = inspect_rasters(rasters, **settings)
     grid, notes, problems, classes = inventory.grid, list(inventory.notes), list(inventory.problems), None

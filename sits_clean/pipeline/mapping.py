@@ -1,32 +1,99 @@
-"""Mapping files with a saved model, as a job that can be resumed."""
+"""Mapping imagery with a model, as a job that can be resumed."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import geopandas as gpd
+import rasterio
+import shapely
 import xarray as xr
 
-from sits_clean.export.rasters import map_files, stale_companions, write_map_files
+from sits_clean.errors import InputError
+from sits_clean.export.rasters import write_layers
+from sits_clean.export.record import MapCounts
 from sits_clean.imagery.blocks import BlockRunner
 from sits_clean.imagery.cube import describe
-from sits_clean.model.storage import load_model
+from sits_clean.imagery.foreign import as_cube
+from sits_clean.model.trained import Model
+from sits_clean.parcels.reading import read_area
+from sits_clean.pipeline.inputs import cube_identity
 from sits_clean.runtime.staging import refuse_inputs
 from sits_clean.runtime.workspace import Destination, fingerprint, open_workspace
+from sits_clean.settings.base import validated
+from sits_clean.settings.stages import MapSettings
 
 
-def map_with_model(
-    cube: xr.DataArray, imagery: Any, model: Path, out: Path, runner: BlockRunner, overwrite: bool, **options: Any
-) -> dict[str, Any]:
-    """``write_map_files`` for a cube straight from files, opened with the settings ``imagery``."""
-    trained = load_model(model)
-    names = map_files(out, options["confidence"], options["probabilities"])
-    destination = Destination(out.parent, [out.with_suffix(".qml").name, *reversed(names.values())], overwrite)
-    files = [model, *(Path(path) for path in (*describe(cube).files, options["map_within"]) if path)]
-    refuse_inputs([out.with_name(name) for name in destination.names], files)
+def map_files(path: Path, confidence: bool, probabilities: bool) -> dict[str, str]:
+    """The file name of each layer of the map at ``path``."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        raise InputError(f"{path}: the map is a GeoTIFF. Give `out` a name that ends in .tif.")
+    extras = {"confidence": confidence, "probabilities": probabilities}
+    return {"landcover": path.name} | {layer: f"{path.stem}_{layer}.tif" for layer in extras if extras[layer]}
+
+
+def stale_companions(path: Path, written: Iterable[str]) -> list[str]:
+    """The confidence and probabilities of an earlier map at ``path`` that the ``written`` files do not replace."""
+    stale = []
+    for name in set(map_files(path, True, True).values()) - set(written):
+        with suppress(rasterio.errors.RasterioIOError), rasterio.open(path.with_name(name)) as raster:
+            if raster.tags().get("TIFFTAG_SOFTWARE", "").startswith("sits-clean") and path.exists():
+                stale += [name, Path(name).with_suffix(".qml").name]
+    return stale
+
+
+def write_map(
+    cube: xr.DataArray,
+    model: Model,
+    path: str | Path,
+    *,
+    confidence: bool = False,
+    probabilities: bool = False,
+    majority: int | None = None,
+    map_within: str | Path | gpd.GeoDataFrame | None = None,
+    overwrite: bool = False,
+    runner: BlockRunner | None = None,
+) -> MapCounts:
+    """Classify a cube into a GeoTIFF with its QGIS style. An interrupted call resumes when it is repeated.
+
+    Parameters
+    ----------
+    cube, model, path
+        The imagery, the model, and the map's file.
+    confidence, probabilities
+        Whether to write ``NAME_confidence.tif`` and ``NAME_probabilities.tif`` beside the map.
+    majority
+        The size of a majority filter, such as 3.
+    map_within
+        Polygons outside which nothing is mapped.
+    overwrite
+        Whether to replace an earlier map.
+    runner
+        Where the blocks are classified. The default is a thread for each core.
+
+    Returns
+    -------
+    dict
+        The counts of pixels, and ``notes`` on how the imagery was understood.
+
+    Examples
+    --------
+    >>> write_map(cube, model, folder / "crops.tif")["mapped_pixels"]
+    36864
+    """
+    settings = validated(MapSettings, {"majority": majority, "probabilities": probabilities})
+    cube, path = as_cube(cube), Path(path)
+    info, names = describe(cube), map_files(path, confidence, probabilities)
+    destination = Destination(path.parent, [path.with_suffix(".qml").name, *reversed(names.values())], overwrite)
+    refuse_inputs([path.with_name(name) for name in destination.names], info.files)
     destination.refuse_finished()
-    with open_workspace(destination, fingerprint(files, [imagery, options])) as work:
-        counts = write_map_files(
-            cube, trained, work.staged / out.name, replace(runner, checkpoints=work.checkpoints), **options
-        )
-        work.publish(stale_companions(out, names.values()))
+    within = None if map_within is None else read_area(map_within, info.grid)
+    arrays = [model.trees.threshold, model.trees.vote_class, shapely.get_coordinates(within and within.shapes)]
+    job = fingerprint(info.files, [cube_identity(cube), settings, confidence, model.classes], arrays)
+    with open_workspace(destination, job) as work:
+        paths = {layer: work.staged / name for layer, name in names.items()}
+        runner = replace(runner or BlockRunner(), checkpoints=work.checkpoints)
+        counts = write_layers(cube, model, paths, runner, within, settings.majority)
+        work.publish(stale_companions(path, names.values()))
     return counts

@@ -1,6 +1,5 @@
 """``run.json``: what a run read, did and found."""
 
-import json
 import platform
 from contextlib import suppress
 from importlib import metadata
@@ -12,30 +11,19 @@ import pyogrio
 import rasterio
 
 from sits_clean import __version__
-from sits_clean.pipeline.inputs import Inputs, input_files
+from sits_clean.export.record import Counts, Imagery, ReviewCounts
+from sits_clean.imagery.cube import CubeInfo
 from sits_clean.review.decisions import Review
 from sits_clean.review.verdicts import VERDICTS
-from sits_clean.settings.stages import Recipe
+from sits_clean.samples.table import table_info
 
 FORMAT_VERSION = 1
-LIBRARIES = (
-    "numpy",
-    "numba",
-    "pandas",
-    "scikit-learn",
-    "rasterio",
-    "geopandas",
-    "shapely",
-    "pyogrio",
-    "fiona",
-    "xarray",
-    "dask",
-)
+LIBRARIES = "numpy numba pandas scikit-learn rasterio geopandas shapely pyogrio fiona xarray dask"
 
 
 def versions() -> dict[str, str]:
     found = {"sits-clean": __version__, "python": platform.python_version()}
-    for name in LIBRARIES:
+    for name in LIBRARIES.split():
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found | {
@@ -44,52 +32,44 @@ def versions() -> dict[str, str]:
     }
 
 
-def describe_inputs(recipe: Recipe, inputs: Inputs, samples: pd.DataFrame) -> dict[str, Any]:
-    grid, time = inputs.info.grid, inputs.info.schema.time()
+def describe_imagery(cube: CubeInfo, samples: pd.DataFrame) -> Imagery:
     return {
-        "format_version": FORMAT_VERSION,
-        "versions": versions(),
-        "settings": json.loads(recipe.model_dump_json()),
-        "inputs": [{"path": str(path), "bytes": path.stat().st_size} for path in input_files(recipe, inputs)],
-        "imagery": {
-            "dates": time.astype("datetime64[D]").astype(str).tolist() if time.dtype.kind == "M" else None,
-            "missing_share": samples.attrs["missing_share"],
-            "features": samples.attrs["features"],
-            "dropped_dates": list(inputs.info.dropped_dates),
-            "crs": grid.crs.to_string(),
-            "transform": list(grid.transform)[:6],
-            "width": grid.width,
-            "height": grid.height,
-        },
-        "notes": [*inputs.info.notes, *inputs.parcels.attrs["notes"]],
+        "dates": cube.schema.time().astype(str).tolist() if cube.schema.dated else None,
+        "missing_share": list(table_info(samples).missing_share),
+        "features": list(cube.schema.names),
+        "dropped_dates": list(cube.dropped_dates),
+        "crs": cube.grid.crs.to_string(),
+        "transform": list(cube.grid.transform)[:6],
+        "width": cube.grid.width,
+        "height": cube.grid.height,
     }
 
 
-def describe_counts(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, legend: pd.DataFrame) -> dict[str, Any]:
-    """Counts of parcels and samples, in all and by class."""
+def describe_classes(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, legend: pd.DataFrame) -> list[dict[str, Any]]:
+    """The legend with each class's counts of parcels and samples."""
     verdicts = pd.crosstab(parcels["label"], parcels["verdict"]).reindex(
         legend["label"], columns=VERDICTS, fill_value=0
     )
     kept = samples["keep"].groupby(samples["label"]).agg(["size", "sum"]).reindex(legend["label"])
-    classes = legend.assign(
+    return legend.assign(
         **{f"parcels_{verdict}": verdicts[verdict].to_numpy() for verdict in VERDICTS},
         samples=kept["size"].to_numpy(),
         samples_kept=kept["sum"].to_numpy(),
-    )
+    ).to_dict("records")
+
+
+def describe_counts(parcels: gpd.GeoDataFrame, samples: pd.DataFrame) -> Counts:
     n_kept = int(samples["keep"].sum())
     return {
-        "counts": {
-            "parcels": {"read": len(parcels)}
-            | {verdict: int((parcels["verdict"] == verdict).sum()) for verdict in VERDICTS},
-            "unused_parcels": parcels["reason"][parcels["verdict"] == "unused"].value_counts().to_dict(),
-            "relabelled_parcels": int(parcels["label"].ne(parcels.get("original_label", parcels["label"])).sum()),
-            "samples": {"drawn": len(samples), "kept": n_kept, "removed": len(samples) - n_kept},
-        },
-        "classes": classes.to_dict("records"),
+        "parcels": {"read": len(parcels)}
+        | {verdict: int((parcels["verdict"] == verdict).sum()) for verdict in VERDICTS},
+        "unused_parcels": parcels["reason"][parcels["verdict"] == "unused"].value_counts().to_dict(),
+        "relabelled_parcels": int(parcels["label"].ne(parcels.get("original_label", parcels["label"])).sum()),
+        "samples": {"drawn": len(samples), "kept": n_kept, "removed": len(samples) - n_kept},
     }
 
 
-def describe_review(review: Review, applied: pd.Series, parcels: gpd.GeoDataFrame) -> dict[str, Any]:
+def describe_review(review: Review, applied: pd.Series, parcels: gpd.GeoDataFrame) -> ReviewCounts:
     """``applied`` holds the decisions as they were when the run began."""
     return {
         "applied": int(((applied != "") & review.cells.notna()).sum()),

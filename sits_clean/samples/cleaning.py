@@ -1,42 +1,29 @@
 """Running a label cleaner on a sample table."""
 
-from typing import Any
+from dataclasses import replace
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sits_clean.cleaning.cleaner import Cleaner
-from sits_clean.formats.columns import match_column, without_clashes
+from sits_clean.formats.columns import without_clashes
 from sits_clean.formats.labels import tidy_labels
-from sits_clean.samples.table import is_kept, label_column, training_arrays
+from sits_clean.samples.table import is_kept, table_info, training_arrays, understood, with_info
 
 ROW_COLUMNS = ["keep", "score", "suggested"]
+DETAIL_COLUMNS = ["parcel_score", "verdict", "reason"]
 
 
-def judge_samples(
-    samples: pd.DataFrame, cleaner: Cleaner, seed: int, wanted: np.ndarray, trusted: np.ndarray
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The cleaner's findings for each row of the table, and its estimates of the noise.
+class NoiseEstimates(TypedDict):
+    """What the cleaner found out about each class."""
 
-    A row that is not ``wanted``, or has no label or profile, takes no part and is not kept.
-    """
-    arrays = training_arrays(samples[wanted])
-    rows, classes = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
-    found = cleaner.judge(arrays.x, arrays.labels, arrays.groups, trusted[rows], np.random.RandomState(seed))
-    named = {name: classes[getattr(found, name)] for name in ("suggested", "label")}
-    findings = pd.DataFrame(
-        {name: getattr(found, name) for name in ("keep", "score", "parcel_score", "verdict", "reason")} | named,
-        index=rows,
-    ).reindex(range(len(samples)))
-    findings["keep"] = findings["keep"].eq(True)
-    noise = {
-        "method": cleaner.method,
-        "classes": arrays.classes,
-        "noise_rates": dict(zip(map(str, arrays.classes), found.noise_rates.round(4).tolist(), strict=True)),
-        "noise_matrix": found.noise_matrix.round(4).tolist(),
-        "unjudged_classes": classes[found.unjudged].tolist(),
-    }
-    return findings.set_axis(samples.index), noise
+    method: str
+    classes: list
+    noise_rates: dict[str, float]
+    noise_matrix: list[list[float]]
+    unjudged_classes: list
 
 
 def with_labels(table: pd.DataFrame, labels: pd.Series, column: str = "label") -> pd.DataFrame:
@@ -53,21 +40,72 @@ def with_labels(table: pd.DataFrame, labels: pd.Series, column: str = "label") -
     return table
 
 
-def with_findings(samples: pd.DataFrame, findings: pd.DataFrame, relabel: bool) -> pd.DataFrame:
-    table = with_labels(samples, findings["label"], label_column(samples)) if relabel else samples
-    table = without_clashes(table, ROW_COLUMNS)
-    return table.assign(**findings[ROW_COLUMNS])
+def clean_samples(
+    samples: pd.DataFrame,
+    method: str = "vote",
+    *,
+    seed: int = 0,
+    relabel: bool = False,
+    remove: float | None = None,
+    step: int | None = None,
+    n_neighbors: int | None = None,
+    n_jobs: int | None = None,
+    trusted: ArrayLike | None = None,
+    details: bool = False,
+) -> pd.DataFrame:
+    """Find the wrong labels in a sample table.
 
+    Parameters
+    ----------
+    samples
+        The table. Rows whose ``keep`` is false, and rows without a label or a profile, take no part and are not kept.
+    method, seed, relabel, remove, step, n_neighbors, n_jobs
+        As for :class:`LabelCleaner`. With ``relabel``, the label that a row came with stays in ``original_label``.
+    trusted
+        For each row, whether its label is certain.
+    details
+        Whether to add what was concluded about each row's parcel: ``parcel_score``, ``verdict`` and ``reason``.
 
-def clean_samples(samples: pd.DataFrame, method: str = "vote", *, seed: int = 0, **options: Any) -> pd.DataFrame:
-    """All rows of a sample table, plus ``keep``, ``score`` (higher is worse) and the ``suggested`` class.
+    Returns
+    -------
+    pandas.DataFrame
+        All rows, with ``keep``, ``score`` (higher is worse) and the ``suggested`` class.
 
-    ``options`` are those of :class:`LabelCleaner`. With ``relabel``, the label that a row came with stays in
-    ``original_label``.
+    Examples
+    --------
+    >>> table = sits_clean.synthetic_table(2, parcels_per_class=20)
+    >>> table.loc[0:9, "label"] = table["label"].iloc[-1]
+    >>> bool(clean_samples(table)["keep"][:10].any())
+    False
     """
-    cleaner = Cleaner(method, **options)
-    table = samples.reset_index(drop=True)
-    # Without a score beside it, a `keep` column is the analyst's own and not an earlier cleaning's.
-    wanted = np.ones(len(table), bool) if match_column(table.columns, "score") else is_kept(table)
-    findings = judge_samples(table, cleaner, seed, wanted, np.zeros(len(table), bool))[0]
-    return with_findings(table, findings, cleaner.relabel).set_axis(samples.index)
+    cleaner = Cleaner(method, remove, step, n_neighbors, relabel, n_jobs)
+    table = understood(samples).reset_index(drop=True)
+    info, wanted = table_info(table), is_kept(table)
+    arrays = training_arrays(table[wanted])
+    rows, classes = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
+    certain = np.zeros(len(table), bool) if trusted is None else np.asarray(trusted, bool)
+    found = cleaner.judge(
+        arrays.x,
+        arrays.labels,
+        arrays.groups,
+        certain[rows],
+        np.random.RandomState(seed),
+        observed=arrays.observed,
+        bands=arrays.schema.band_numbers,
+    )
+
+    names = ROW_COLUMNS + DETAIL_COLUMNS * details
+    named = {name: classes[getattr(found, name)] for name in ("suggested", "label")}
+    added = pd.DataFrame({name: getattr(found, name) for name in names} | named, rows).reindex(table.index)
+    added["keep"] = added["keep"].eq(True)
+    if relabel:
+        table = with_labels(table, added["label"], info.label)
+    noise = NoiseEstimates(
+        method=method,
+        classes=arrays.classes,
+        noise_rates=dict(zip(map(str, arrays.classes), found.noise_rates.round(4).tolist(), strict=True)),
+        noise_matrix=found.noise_matrix.round(4).tolist(),
+        unjudged_classes=classes[found.unjudged].tolist(),
+    )
+    table = pd.concat([without_clashes(table, names), added[names]], axis=1)
+    return with_info(table.set_axis(samples.index), replace(info, noise=noise))

@@ -23,6 +23,7 @@ from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid
 from sits_clean.parcels.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.parcels.identity import scramble
+from sits_clean.samples.table import TableInfo, with_info
 
 # The default limit of a class; it grows so that every parcel has enough samples to be judged.
 SAMPLES_PER_CLASS = 5000
@@ -157,23 +158,42 @@ def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray,
         weight=weight.astype(np.float32), x=t.c + t.a * (column + 0.5), y=t.f + t.e * (row + 0.5)
     )
     samples = pd.concat([samples, pd.DataFrame(drawn["x"], columns=features)], axis=1)
-    samples.attrs = {
-        "features": features,
-        "crs": grid.crs.to_wkt(),
-        "colors": parcels.attrs.get("colors", {}),
-        "missing_share": drawn["missing"].mean(axis=0).round(4).tolist(),
-    }
     return samples
 
 
-def draw_samples(
+def extract_samples(
     cube: xr.DataArray,
     parcels: gpd.GeoDataFrame,
-    samples_per_class: int | None,
-    seed: int,
-    runner: BlockRunner,
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The samples, and for each parcel the reason why it gave none, or an empty text."""
+    *,
+    samples_per_class: int | None = None,
+    seed: int = 0,
+    runner: BlockRunner | None = None,
+) -> pd.DataFrame:
+    """Sample gap-filled profiles from parcels.
+
+    Parameters
+    ----------
+    cube, parcels
+        The imagery, and the parcels that ``read_parcels`` gave.
+    samples_per_class
+        The limit for a class. The default is 5,000, or three a parcel if that is more.
+    seed
+        The seed of the draw.
+    runner
+        Where the blocks are read. The default is a thread for each core.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns ``sample_id``, ``parcel_id``, ``label``, ``code``, ``weight``, ``x``, ``y`` and one per date. A
+        weight is the number of labelled pixels that a sample stands for, which restores the class priors.
+
+    Examples
+    --------
+    >>> len(extract_samples(cube, parcels, samples_per_class=100))
+    500
+    """
+    cube = as_cube(cube)
     info = describe(cube)
     grid, schema = info.grid, info.schema
     if not {"parcel_id", "label", "code", "reason"} <= set(parcels.columns):
@@ -189,7 +209,7 @@ def draw_samples(
     sampler = _BlockSampler(elapsed_days(schema.time()), len(schema.columns), grid.width, seed, caps)
     owned, observed = np.zeros((2, len(usable)), np.int64)
     pool = _Candidates(caps)
-    for _, block in runner.run("Sampling", cube, sampler, footprints.in_block):
+    for _, block in (runner or BlockRunner()).run("Sampling", cube, sampler, footprints.in_block):
         owned[block["near"]] += block["owned"]
         observed[block["near"]] += block["observed"]
         pool.add(block)
@@ -208,23 +228,12 @@ def draw_samples(
     taken = np.bincount(drawn["parcel"], minlength=len(usable))
     unsampled = np.bincount(labels, observed) / np.bincount(labels, observed * (taken > 0)).clip(min=1)
     weight = (observed / taken.clip(min=1) * unsampled[labels])[drawn["parcel"]]
-    reasons = parcels["reason"].copy()
-    reasons[usable.index] = _why_unsampled(footprints, owned, observed, taken)
-    return _table(grid, usable, drawn, weight, list(schema.names)), reasons
-
-
-def extract_samples(
-    cube: xr.DataArray,
-    parcels: gpd.GeoDataFrame,
-    *,
-    samples_per_class: int | None = None,
-    seed: int = 0,
-    runner: BlockRunner | None = None,
-) -> pd.DataFrame:
-    """Sample gap-filled profiles from the parcels that ``read_parcels`` gave.
-
-    The columns are ``sample_id``, ``parcel_id``, ``label``, ``code``, ``weight``, ``x``, ``y`` and one per date.
-    A weight is the number of labelled pixels that a sample stands for, so weights restore the class priors
-    that the limit changes. The default limit is 5,000 a class, or three a parcel if that is more.
-    """
-    return draw_samples(as_cube(cube), parcels, samples_per_class, seed, runner or BlockRunner())[0]
+    reasons = pd.Series(_why_unsampled(footprints, owned, observed, taken), usable["parcel_id"])
+    table = TableInfo(
+        schema,
+        crs=grid.crs.to_wkt(),
+        colors=parcels.attrs.get("colors", {}),
+        unsampled=reasons[~reasons.index.isin(reasons.index[reasons == ""])].to_dict(),
+        missing_share=drawn["missing"].mean(axis=0).round(4).tolist(),
+    )
+    return with_info(_table(grid, usable, drawn, weight, list(schema.names)), table)

@@ -1,64 +1,125 @@
-"""Sample tables: reading and writing them, and the arrays that learners take from them."""
+"""The sample table, which knows what its columns hold, and the arrays that learners take from it."""
 
-from dataclasses import dataclass
-from itertools import groupby
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sits_clean.cleaning.parcels import number_groups
 from sits_clean.errors import InputError, listed
-from sits_clean.features.gaps import profiles
-from sits_clean.features.schema import dated_columns
+from sits_clean.features.profiles import table_profiles
+from sits_clean.features.scaling import table_scale
+from sits_clean.features.schema import Schema
 from sits_clean.formats.columns import match_column, require_column
 from sits_clean.formats.delimited import as_flags, as_numbers
 from sits_clean.formats.labels import label_key, sorted_classes, tidy_labels
 from sits_clean.samples.columns import feature_columns
 
 GROUP_COLUMNS = ("parcel_id", "parcel", "originfid")
-FILL_VALUES = (-99999, -32768, -10000, -9999, 20000, 32767, 65535)
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    """What a sample table's columns hold, and what the stages that made it found out."""
+
+    schema: Schema
+    label: str = "label"
+    group: str | None = "parcel_id"
+    crs: str | None = None  # of the columns x and y
+    colors: Mapping[str, str] = field(default_factory=dict)  # by label
+    unsampled: Mapping[str, str] = field(default_factory=dict)  # why a parcel gave no sample, by its id
+    missing_share: Sequence[float] = ()  # by date
+    noise: Any = None  # the cleaner's `NoiseEstimates`
+
+
+class SampleTable(pd.DataFrame):
+    """A DataFrame that keeps its ``TableInfo`` through selections, merges and concatenations."""
+
+    _metadata = ["_info"]  # noqa: RUF012 (pandas' name for attributes that results inherit)
+    _info: TableInfo | None = None
+
+    @property
+    def _constructor(self) -> type[SampleTable]:
+        return SampleTable
+
+    def __finalize__(self, other: Any, method: str | None = None, **kwargs: Any) -> SampleTable:
+        # A merge or a concatenation hands over its inputs in place of a table.
+        inputs = [*getattr(other, "objs", ()), getattr(other, "left", None)] if method in ("merge", "concat") else []
+        super().__finalize__(other, method, **kwargs)
+        self._info = next((table._info for table in inputs if isinstance(table, SampleTable)), self._info)
+        return self
+
+
+def with_info(table: pd.DataFrame, info: TableInfo) -> SampleTable:
+    samples = SampleTable(table)
+    samples._info = info
+    return samples
+
+
+def table_info(table: pd.DataFrame) -> TableInfo:
+    """What a table knows about itself, less any columns that it has lost. A plain DataFrame is understood now."""
+    info = table._info if isinstance(table, SampleTable) else None
+    if info is None or info.label not in table or table.columns.intersection(info.schema.names).empty:
+        return table_info(as_samples(table))
+    schema = info.schema.select([name in table for name in info.schema.names])
+    return replace(
+        info, schema=schema, group=info.group if info.group in table else match_column(table.columns, *GROUP_COLUMNS)
+    )
+
+
+def as_samples(
+    table: pd.DataFrame,
+    label: str | None = None,
+    group: str | None = None,
+    features: str | Sequence[str] = (),
+    source: object = "The table",
+) -> SampleTable:
+    """Settle which columns hold the label, the parcel and the profile, and turn the profile into numbers."""
+    if table.empty:
+        raise InputError(f"{source} has no rows. Give a table of samples.")
+    label = require_column(table.columns, label or "label", source, "label")
+    group = (
+        require_column(table.columns, group, source, "group") if group else match_column(table.columns, *GROUP_COLUMNS)
+    )
+    patterns = [
+        part.strip() for item in ([features] if isinstance(features, str) else features) for part in item.split(",")
+    ]
+    names = feature_columns(table.drop(columns=[name for name in (label, group) if name]), patterns)
+    numbers = {}
+    for name in table[names].select_dtypes(exclude=[np.float32, np.float64]):
+        numbers[name], stray = as_numbers(table[name])
+        if stray.any():
+            raise InputError(
+                f"{source}: column '{name}' holds '{table[name][stray].iloc[0]}' in data row "
+                f"{stray.argmax() + 1}, which is not a number. Correct it or leave the cell empty."
+            )
+    if numbers:
+        table = pd.concat([table.drop(columns=list(numbers)), pd.DataFrame(numbers)], axis=1)[table.columns]
+    return with_info(table, TableInfo(Schema.of_columns(names), label, group))
 
 
 @dataclass(frozen=True)
 class TrainingArrays:
     """The rows of a table that have a label and a profile."""
 
-    x: np.ndarray  # float32, finite
+    x: np.ndarray  # float32 and finite, as stored
+    observed: np.ndarray  # False where a value of `x` is interpolated
     labels: np.ndarray  # positions in `classes`
     groups: np.ndarray  # parcels, numbered as they first appear, so that their names do not matter
     weights: np.ndarray
     rows: np.ndarray  # positions in the table
     classes: list
-    features: list[str]
-
-
-def label_column(samples: pd.DataFrame) -> str:
-    return require_column(samples.columns, samples.attrs.get("label", "label"), "The table", "label")
+    schema: Schema
 
 
 def is_kept(samples: pd.DataFrame) -> np.ndarray:
     """Which rows a ``keep`` column, if there is one, does not turn down."""
     keep = match_column(samples.columns, "keep")
     return as_flags(samples[keep], "The table").fillna(True).to_numpy(bool) if keep else np.ones(len(samples), bool)
-
-
-def _fill_gaps(x: np.ndarray, features: list[str]) -> np.ndarray:
-    """Interpolate blanks in place, band by band; returns which rows have enough values for that."""
-    x[np.isin(x, FILL_VALUES) | np.isinf(x)] = np.nan
-    gappy = np.flatnonzero(np.isnan(x).any(axis=1))
-    usable = np.ones(len(x), bool)
-    dated = dated_columns(features)
-    if len(dated) == len(features):
-        steps = [(band, day.toordinal()) for band, day in dated.values()]
-    else:
-        steps = [("", at) for at in range(len(features))]
-    for _, band in groupby(range(len(steps)), key=lambda at: steps[at][0]):
-        columns = list(band)
-        days = np.array([steps[at][1] for at in columns], float)
-        cells = (gappy, slice(columns[0], columns[-1] + 1))
-        x[cells], observed = profiles(np.ascontiguousarray(x[cells].T), days - days[0])
-        usable[gappy] &= observed
-    return usable
 
 
 def _weights(samples: pd.DataFrame) -> np.ndarray:
@@ -81,28 +142,42 @@ def _groups(parcels: pd.Series) -> np.ndarray:
     return number_groups(np.array([*(label_key(name) or None for name in names), None], object)[position])
 
 
+def stored_profiles(samples: pd.DataFrame, schema: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray, Schema]:
+    """``table_profiles`` of a table, and the schema with the scale that its values show.
+
+    The scale is taken from the values each time, because a caller may have rescaled them.
+    """
+    x, observed, usable = table_profiles(samples[list(schema.names)].to_numpy(np.float32, na_value=np.nan), schema)
+    some = np.flatnonzero(usable)[:: 1 + len(x) // 5000]
+    scale, offset = table_scale(x[np.ix_(some, schema.columns[schema.bands[0]])]) or (None, 0.0)
+    return x, observed, usable, replace(schema, scale=scale, offset=offset)
+
+
 def training_arrays(samples: pd.DataFrame) -> TrainingArrays:
     """Features with their gaps filled, labels, parcels and weights. A row without a parcel is its own."""
-    label = label_column(samples)
-    group = samples.attrs.get("group") or match_column(samples.columns, *GROUP_COLUMNS)
-    features = samples.attrs.get("features", [])
-    if not features or not set(features) <= set(samples.columns):
-        features = feature_columns(samples.drop(columns=[name for name in (label, group) if name]))
-    labels = tidy_labels(samples[label])
-    x = np.array(samples[features].to_numpy(np.float32, na_value=np.nan), order="C")
-    rows = np.flatnonzero(_fill_gaps(x, features) & labels.notna().to_numpy())
+    info = table_info(samples)
+    labels = tidy_labels(samples[info.label])
+    x, observed, usable, schema = stored_profiles(samples, info.schema)
+    rows = np.flatnonzero(usable & labels.notna().to_numpy())
     classes = sorted_classes(labels.iloc[rows])
     if len(classes) < 2:
         raise InputError(
             f"The usable samples have {'only one class, ' + listed(classes) if classes else 'no class'}, in "
-            f"column '{label}'. At least two are needed: check `label`, or add samples of another class."
+            f"column '{info.label}'. At least two are needed: check `label`, or add samples of another class."
         )
     return TrainingArrays(
         x=x[rows],
+        observed=observed[rows],
         labels=pd.Index(classes).get_indexer(labels.iloc[rows]),
-        groups=_groups(samples[group].iloc[rows]) if group else np.arange(len(rows)),
+        groups=_groups(samples[info.group].iloc[rows]) if info.group else np.arange(len(rows)),
         weights=_weights(samples.iloc[rows]),
         rows=rows,
         classes=classes,
-        features=list(features),
+        schema=schema,
     )
+
+
+def understood(table: pd.DataFrame) -> SampleTable:
+    """The table that a stage was given, with its ``TableInfo``."""
+    samples = table if isinstance(table, SampleTable) else as_samples(table)
+    return with_info(samples, table_info(samples))

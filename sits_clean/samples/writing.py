@@ -2,35 +2,60 @@
 
 from pathlib import Path
 
+import geopandas as gpd
 import pandas as pd
 
 from sits_clean.errors import InputError
 from sits_clean.formats.delimited import write_delimited
-from sits_clean.formats.vectors import PARQUET_SUFFIXES
+from sits_clean.formats.geopackage import write_layer
 from sits_clean.runtime.staging import staged_folder
+from sits_clean.samples.table import table_info
+
+PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".pq")
+
+
+def _shapes(samples: pd.DataFrame) -> list[str]:
+    return [name for name, kind in samples.dtypes.items() if kind == "geometry"]
+
+
+def as_points(samples: pd.DataFrame) -> gpd.GeoDataFrame:
+    """Samples with their own shapes, or else with the centre of their pixel."""
+    table = pd.DataFrame(samples)
+    if shapes := _shapes(table):
+        return gpd.GeoDataFrame(table, geometry=shapes[0])
+    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table["x"], table["y"]), crs=table_info(samples).crs)
 
 
 def check_writable(samples: pd.DataFrame | None, path: Path) -> None:
     """Refuse a format that a table cannot be written in, before any work goes into it."""
     if path.suffix.lower() not in {".csv", ".gpkg", *PARQUET_SUFFIXES}:
         raise InputError(f"{path}: tables are written as .csv, .parquet or .gpkg. Use one of these endings.")
-    if path.suffix.lower() == ".gpkg" and not (samples is None or "crs" in samples.attrs or hasattr(samples, "crs")):
+    if path.suffix.lower() == ".gpkg" and not (samples is None or _shapes(samples) or table_info(samples).crs):
         raise InputError(f"{path}: this table has no CRS, so it cannot be a GeoPackage. Write .csv or .parquet.")
 
 
 def write_samples(samples: pd.DataFrame, path: str | Path, *, overwrite: bool = False) -> None:
-    """Write a sample table as CSV, Parquet or GeoPackage, by the suffix of ``path``."""
+    """Write a sample table.
+
+    Parameters
+    ----------
+    samples
+        The table.
+    path
+        A file that ends in ``.csv``, ``.parquet`` or ``.gpkg``.
+    overwrite
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> write_samples(sits_clean.synthetic_table(), folder / "samples.parquet")
+    """
     path = Path(path)
-    suffix = path.suffix.lower()
     check_writable(samples, path)
     with staged_folder(path.parent, [path.name], overwrite) as folder:
-        if suffix == ".csv":
+        if path.suffix.lower() == ".csv":
             write_delimited(samples, folder / path.name)
-        elif suffix == ".gpkg":
-            from sits_clean.formats.geopackage import as_points, write_layer
-
+        elif path.suffix.lower() == ".gpkg":
             write_layer(as_points(samples), folder / path.name, "samples")
         else:
-            table = samples.copy(deep=False)
-            table.attrs = {}
-            table.to_parquet(folder / path.name, index=False)
+            (as_points(samples) if _shapes(samples) else samples).to_parquet(folder / path.name, index=False)

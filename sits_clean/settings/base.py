@@ -1,6 +1,7 @@
 """What all settings share: they are frozen, and checked once with every fault named."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from sits_clean.errors import InputError, listed
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 AnySettings = TypeVar("AnySettings", bound=BaseModel)
 
 
@@ -59,3 +61,21 @@ def _fault(model: type[BaseModel], detail: Any) -> str:
         near = get_close_matches(name, model.model_fields, 1)
         return f"There is no setting '{name}'" + (f": did you mean '{near[0]}'?" if near else ": remove it.")
     return f"Bad {name} {str(detail['input'])[:60]!r}: {message}." if name else f"{message}."
+
+
+def with_keywords(*models: type[BaseModel]) -> Callable[[Function], Function]:
+    """Spell out a function's ``**settings`` in its signature, so that the models stay the only list of them."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        fields = {name: field for model in models for name, field in model.model_fields.items()}
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.annotation)
+            for name, field in fields.items()
+            if name not in signature.parameters
+        ]
+        function.__signature__ = signature.replace(parameters=own + keywords)  # type: ignore[attr-defined]
+        return function
+
+    return decorate

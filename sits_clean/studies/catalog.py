@@ -40,9 +40,21 @@ def run_study(
 ) -> pd.DataFrame:
     """Write ``NAME.csv`` (the summary), ``NAME_runs.csv`` and ``NAME.png`` to ``out``; return the first.
 
-    Without ``table`` the data is simulated, with ``n_classes`` classes (default 5). ``methods`` restricts the
-    detection study. In it and in the iterations study, wrong labels are random and go by whole parcels unless
-    ``systematic`` or ``by_pixel`` says otherwise.
+    Parameters
+    ----------
+    name, out
+        ``detection``, ``iterations`` or ``ensembles``, and the folder for the results.
+    table, label, group
+        A sample table and its columns. Without one, ``n_classes`` classes are simulated (by default 5).
+    methods
+        The methods that the detection study compares, if not all.
+    systematic, by_pixel
+        How labels are made wrong, if not at random and by whole parcels.
+
+    Examples
+    --------
+    >>> set(run_study("detection", folder, methods=["enn"], n_classes=2, repeats=1)["method"])
+    {'enn'}
     """
     if name not in STUDIES:
         raise InputError(f"There is no study {name!r}. Choose from {listed(STUDIES)}.")

@@ -132,7 +132,17 @@ def synthetic_table(
 ) -> pd.DataFrame:
     """Simulated pixels with true labels: columns ``parcel``, ``label`` and the NDVI on 15 dates.
 
-    The defaults give the paper's set of five summer crops; ten classes add winter crops and forests.
+    Parameters
+    ----------
+    n_classes
+        Five gives the paper's summer crops, and ten adds winter crops and forests.
+    parcels_per_class, pixels_per_parcel, seed
+        The size of the table, and the seed of the simulation.
+
+    Examples
+    --------
+    >>> synthetic_table(n_classes=2, parcels_per_class=3, pixels_per_parcel=4).shape
+    (24, 17)
     """
     if min(parcels_per_class, pixels_per_parcel) < 1:
         raise InputError("The table would be empty. Ask for at least one parcel per class and one pixel each.")

@@ -15,6 +15,7 @@ from sits_clean.accuracy import holdout
 from sits_clean.accuracy.agreement import Agreement
 from sits_clean.accuracy.areas import area_estimates
 from sits_clean.accuracy.class_map import open_class_map
+from sits_clean.features.schema import Schema
 from sits_clean.model.training import fit_trees
 from sits_clean.samples.table import TrainingArrays
 
@@ -120,7 +121,9 @@ def test_held_out_parcels_are_untouched(monkeypatch, threshold, scored):
     rng = np.random.default_rng(0)
     groups = np.arange(100).repeat(10)
     x = (rng.random((100, 4))[groups] + rng.normal(0, 1e-3, (1000, 4))).astype(np.float32)
-    arrays = TrainingArrays(x, groups % 4, groups, np.ones(1000), np.arange(1000), list("abcd"), list("wxyz"))
+    arrays = TrainingArrays(
+        x, x == x, groups % 4, groups, np.ones(1000), np.arange(1000), list("abcd"), Schema.of_columns("wxyz")
+    )
     seen = []
 
     def clean(rows):

@@ -82,7 +82,7 @@ def test_the_majority_filter_has_no_seams(tmp_path_factory, seed, size, rows):
         pytest.MonkeyPatch.context() as patch,
         rasterio.open(write_raster(tmp_path_factory.mktemp("m") / "m.tif", codes)) as raster,
     ):
-        patch.setattr(majority, "STRIP_ROWS", rows)
+        patch.setattr("sits_clean.imagery.grid.STRIP_ROWS", rows)
         assert np.array_equal(np.vstack([strip for _, strip in majority.majority_strips(raster, size)]), expected)
 
 
@@ -137,7 +137,7 @@ def test_regular_steps_line_up_other_dates(scene, tmp_path):
 
 def test_a_cube_that_does_not_fit_says_why(scene, model, tmp_path):
     cube = scene.cube
-    with pytest.raises(InputError, match=r"none near 2021-03-26.*--step"):
+    with pytest.raises(InputError, match=r"none near 2021-03-26.*`step`"):
         classify(cube.drop_isel(time=1), model)
     with pytest.raises(InputError, match="several years"):
         years = [cube.assign_coords(time=DATES + pd.DateOffset(years=years)) for years in (1, 2)]
@@ -153,7 +153,7 @@ def test_a_table_of_stored_integers_makes_a_model_for_the_cube(scene):
     saturated = table.apply(lambda column: column * (1 if column.name == "label" else 1000))
     saturated.iloc[0, 0] = 20_000
     assert agreement(scene.cube, train_model(saturated)) == 1
-    with pytest.raises(InputError, match="values up to"):
+    with pytest.raises(InputError, match="unknown scale"):
         classify(scene.cube, train_model(table * 5))
 
 
@@ -165,9 +165,9 @@ def test_a_cube_from_rioxarray_goes_into_every_stage(scene, results):
 
 
 def test_colours_are_distinct_and_stable():
-    assert make_legend({f"class {code}": code for code in range(1, 601)})["color"].is_unique
+    assert len({entry.color for entry in make_legend({f"class {code}": code for code in range(1, 601)})}) == 600
     few, more = (
         {label: code for code, label in enumerate(labels, 1)}
         for labels in (["oats", "water"], ["hops", "oats", "water"])
     )
-    assert make_legend(few)["color"].tolist() == make_legend(more)["color"].tolist()[1:]
+    assert [entry.color for entry in make_legend(few)] == [entry.color for entry in make_legend(more)][1:]

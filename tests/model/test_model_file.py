@@ -96,7 +96,7 @@ def test_wrong_shapes_and_pickles_are_refused(saved, name, change):
 
 def test_a_later_format_and_an_oversized_file_say_so(saved, monkeypatch):
     with pytest.raises(InputError, match="Upgrade"):
-        load_model(rewritten(saved, metadata=lambda _: np.frombuffer(b'{"format_version": 2}', np.uint8)))
+        load_model(rewritten(saved, metadata=lambda _: np.frombuffer(b'{"format_version": 3}', np.uint8)))
     monkeypatch.setattr(model_file, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="limit"):
         load_model(saved)

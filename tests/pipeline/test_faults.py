@@ -15,7 +15,6 @@ from sits_clean import BlockRunner
 from sits_clean.imagery import chunks, opening
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.pipeline import resources, run
-from sits_clean.pipeline.mapping import map_with_model
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -47,7 +46,7 @@ def work_done(monkeypatch):
         function = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *args, **kwargs: done.append(name) or function(*args, **kwargs))
 
-    for name in ("judge", "train_model", "measure_accuracy"):
+    for name in ("clean", "train_model", "measure_accuracy"):
         spy(run, name)
     spy(BlockClassifier, "__call__")
     monkeypatch.setattr(opening, "choose_chunks", lambda grid, *_: chunks.regular_chunks(grid, 12, grid.width))
@@ -84,7 +83,7 @@ def test_an_unfinished_run_needs_no_overwrite(scene, tmp_path, work_done):
     interrupt(scene, tmp_path)
     assert not visible(tmp_path)
     scene.run(tmp_path)
-    assert work_done == ["judge", "train_model", "measure_accuracy", *["__call__"] * 4]
+    assert work_done == ["clean", "train_model", "measure_accuracy", *["__call__"] * 4]
 
 
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]])
@@ -113,7 +112,7 @@ def test_work_from_other_inputs_is_not_reused(tmp_path, work_done, change):
     if change == "image":
         write_series(scene.rasters, ndvi_of(true_crops(), seed=1)[:1], DATES[:1])
     scene.run(tmp_path / "out", "--seed", int(change == "setting"))
-    assert work_done == ["judge", "train_model", "measure_accuracy", *["__call__"] * 4]
+    assert work_done == ["clean", "train_model", "measure_accuracy", *["__call__"] * 4]
 
 
 @posix
@@ -152,12 +151,11 @@ def test_classify_resumes_too(scene, results, tmp_path, work_done):
         if (stage, done) == ("Mapping", 3):
             raise KeyboardInterrupt
 
-    options = {"confidence": False, "probabilities": False, "majority": None, "map_within": None}
-    job = (opening.open_cube(scene.rasters), None, results / "model.npz", tmp_path / "map.tif")
+    job = (scene.cube, sits_clean.load_model(results / "model.npz"), tmp_path / "map.tif")
     with pytest.raises(KeyboardInterrupt):
-        map_with_model(*job, BlockRunner(1, progress=progress), False, **options)
+        sits_clean.write_map(*job, runner=BlockRunner(1, progress=progress))
     assert not visible(tmp_path)
-    map_with_model(*job, BlockRunner(1), False, **options)
+    sits_clean.write_map(scene.cube, *job[1:], runner=BlockRunner(1))
     assert work_done == ["__call__"] * 4
     assert np.array_equal(pixels(tmp_path / "map.tif"), pixels(results / "landcover.tif"))
 

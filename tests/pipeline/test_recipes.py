@@ -46,7 +46,7 @@ def test_every_way_of_typing_gives_the_same_recipe(tmp_path, text, encoding):
     ("text", "cause"),
     [
         (PLAIN + "metod = 'knn'\nseed = -1", "Bad seed.*did you mean 'method'"),
-        (PLAIN.replace("out =", "#"), "'out' is missing"),
+        (PLAIN.replace("out =", "#"), "`out` is missing"),
         (PLAIN.replace("a/ndvi", r"a\ndvi"), "backslash"),
         (PLAIN.replace("2021-03-25", '"03/04/2021"'), "03/04/2021"),
         ("My recipe\n" + PLAIN, "not valid TOML.*line 1"),

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from sits_clean import BlockRunner, extract_samples, open_cube, rasterize_parcels, read_parcels
 from sits_clean.imagery.grid import grid_of
 from sits_clean.parcels.footprints import Footprints
-from sits_clean.samples.sampling import draw_samples
+from sits_clean.samples.table import table_info
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0], [1, 2, 0]])
@@ -101,5 +101,10 @@ def test_every_unused_parcel_has_its_reason(tmp_path):
     shapes, labels, reasons = zip(*cases, strict=True)
     cube = Scene.write(tmp_path, ndvi=ndvi).cube
     parcels = read_parcels(parcel_table(shapes, labels), "crop", cube)
-    assert draw_samples(cube, parcels, None, 0, BlockRunner())[1].tolist() == list(reasons)
-    assert "over its class's sample limit" in draw_samples(cube, parcels, 1, 0, BlockRunner())[1].tolist()
+    assert parcels["parcel_id"].map(table_info(extract_samples(cube, parcels)).unsampled).fillna(
+        parcels["reason"]
+    ).tolist() == list(reasons)
+    assert (
+        "over its class's sample limit"
+        in table_info(extract_samples(cube, parcels, samples_per_class=1)).unsampled.values()
+    )

@@ -5,7 +5,7 @@ import pytest
 from sits_clean import InputError, clean_samples, extract_samples, read_parcels, read_samples, write_samples
 from sits_clean.formats.labels import class_codes, tidy_labels
 from sits_clean.samples.columns import feature_columns
-from sits_clean.samples.table import is_kept, training_arrays
+from sits_clean.samples.table import is_kept, table_info, training_arrays
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_written_table_trains_exactly_like_the_original(scene, tmp_path, suffi
         training_arrays(table[is_kept(table)]) for table in (samples, read_samples(tmp_path / f"t{suffix}"))
     )
     assert len(found.x) < len(samples)
-    for name in ("x", "labels", "groups", "weights", "classes", "features"):
+    for name in ("x", "labels", "groups", "weights", "classes", "schema"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
 
 
@@ -124,6 +124,6 @@ def test_one_pattern_names_the_features_and_a_hand_set_keep_holds(results, tmp_p
     table = pd.read_csv(results / "training.csv").assign(keep=lambda rows: rows.index != 5)
     table.to_csv(tmp_path / "t.csv", index=False)
     samples = read_samples(tmp_path / "t.csv", features="ndvi_202103*")
-    assert samples.attrs["features"] == ["ndvi_20210301", "ndvi_20210326"]
+    assert list(table_info(samples).schema.names) == ["ndvi_20210301", "ndvi_20210326"]
     assert samples["x"].tolist() == table["x"].tolist()
     assert np.flatnonzero(~clean_samples(samples, "none")["keep"]).tolist() == [5]
