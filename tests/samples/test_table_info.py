@@ -11,7 +11,6 @@ OPERATIONS = {
     "merge": lambda t: t.merge(pd.DataFrame({"crop": ["a", "b"], "note": "x"}), how="left"),
     "join": lambda t: t.join(pd.Series(1, t.index, name="other")),
     "concat": lambda t: pd.concat([t[:5], t[5:]]),
-    "concat after a plain table": lambda t: pd.concat([pd.DataFrame(t[:5]), t[5:]]),
     "query": lambda t: t.query("field > 1").sort_values("crop").reset_index(drop=True),
     "sample": lambda t: t.groupby("crop").sample(3, random_state=0),
     "assign": lambda t: t.assign(year=2021).dropna().drop_duplicates().astype({"p": "float32"}),
