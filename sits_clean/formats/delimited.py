@@ -4,18 +4,16 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from sits_clean.errors import InputError
-from sits_clean.formats.text import read_text
 
-MAX_BYTES = 2_000_000_000
 MAX_COLUMNS = 10_000
 SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also marks decimals
 HEAD_ROWS = 200
@@ -24,8 +22,8 @@ FORMULA = r"'*(?:[=@\t\r]|[+-](?:[^0-9]|[0-9.]*[^0-9.]))"
 NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "?", "–", "—", "nodata"}
 
 
-def _head(text: str, separator: str) -> list[list[str]]:
-    return list(islice(csv.reader(io.StringIO(text[:1_000_000], newline=None), delimiter=separator), HEAD_ROWS))
+def _rows(text: str, separator: str, most: int | None = None) -> list[list[str]]:
+    return list(islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), most))
 
 
 def _regularity(rows: list[list[str]]) -> int:
@@ -33,91 +31,67 @@ def _regularity(rows: list[list[str]]) -> int:
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
-def _header_row(rows: list[list[str]]) -> int:
-    """The first row that is about as full as any; titles and comments above it fill few cells."""
-    # The first cell does not count: an index column has no name.
-    filled = [0 if "".join(row[:1]).startswith("# ") else sum(bool(c.strip()) for c in row[1:]) for row in rows]
-    if not any(filled):
-        return next(at for at, row in enumerate(rows) if "".join(row).strip())
-    return next(at for at, count in enumerate(filled) if count >= 0.75 * max(filled))
+def _separator(text: str) -> str:
+    return max(SEPARATORS, key=lambda separator: _regularity(_rows(text[:1_000_000], separator, HEAD_ROWS)))
 
 
-def _decimal_mark(path: Path, cells: list[str], separator: str) -> str:
-    marked = {mark: [c for c in cells if re.fullmatch(rf"[+-]?\d*[{mark}]\d+", c)] for mark in ".,"}
-    mark = max(marked, key=lambda mark: len(marked[mark]))
-    may_group = mark == "," or separator == ";"
-    if may_group and marked[mark] and all(re.fullmatch(r"-?[1-9]\d{0,2}.\d{3}", c) for c in marked[mark]):
-        raise InputError(
-            f"{path}: in numbers such as {marked[mark][0]}, the '{mark}' could mark decimals or thousands. "
-            "Save the table without a thousands separator, or with four decimals."
-        )
-    return mark
-
-
-def read_delimited(path: Path, max_bytes: int = MAX_BYTES) -> pd.DataFrame:
-    """Read a table with any separator and decimal mark, skipping titles and empty rows.
-
-    Columns of fractions become floats. All others stay text, so that an id like "007" keeps its zeros.
-    """
-    text = read_text(path, max_bytes)
-    if not text.strip(SEPARATORS + " \r\n"):
-        raise InputError(f"{path} is empty. Give a table with a header row.")
+def split_rows(text: str, source: object) -> list[list[str]]:
+    """Every row of a text, split at the separator that gives the most regular table."""
     try:
-        heads = {separator: _head(text, separator) for separator in SEPARATORS}
-        separator = max(heads, key=lambda separator: _regularity(heads[separator]))
-        rows = heads[separator]
-        header = _header_row(rows)
-        width = max(map(len, rows[header:]))
-        if width > MAX_COLUMNS:
-            raise InputError(f"{path} has {width} columns, over the limit of {MAX_COLUMNS}. Keep fewer.")
-        body = [[cell.strip() for cell in row] for row in rows[header + 1 :]]
-        mark = _decimal_mark(path, [cell for row in body for cell in row], separator)
-        fraction = re.compile(rf"[+-]?\d*[{mark}]\d*[1-9]\d*")
-        floats = {at for row in body for at, cell in enumerate(row) if fraction.fullmatch(cell)}
-        names = [name.strip() for name in rows[header]] + [""] * (width - len(rows[header]))
-        # Labels such as 1.1 and 1.10 are not one number.
-        floats -= {at for at, name in enumerate(names) if re.search("(?i)label|class|code|parcel", name)}
-        table = pd.read_csv(
-            io.BytesIO(text.replace("\r\n", "\n").replace("\r", "\n").encode()),
-            sep=separator,
-            names=range(width),
-            index_col=False,
-            skiprows=header + 1,
-            skipinitialspace=True,
-            decimal=mark,
-            dtype={at: "string" for at in range(width) if at not in floats},
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-    except (csv.Error, pd.errors.ParserError, StopIteration) as error:
-        raise InputError(f"{path} is not a regular table ({error}). Check its quotes and separators.") from None
-    return _tidy(path, table, names)
+        *rows, last = _rows(text + "\n\n", _separator(text))
+        if last:
+            raise csv.Error("a quote is never closed")
+    except csv.Error as error:
+        raise InputError(f"{source} is not a regular table ({error}). Check its quotes and separators.") from None
+    return rows
 
 
-def _tidy(path: Path, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    repeats_header = np.ones(len(table), bool)
-    texts = table.select_dtypes(exclude="number").columns
-    for at in texts:
-        cells = table[at].astype("string").str.strip().str.replace(f"^'({FORMULA})", r"\1", regex=True)
-        table[at] = cells.mask(cells == "")
-        repeats_header &= (cells.fillna("") == names[at]).to_numpy(bool)
-    table = table[~(repeats_header & (len(texts) == len(names)))].dropna(how="all")
-    table = table[[at for at, name in enumerate(names) if name or table[at].notna().any()]]
-    table.columns = [re.sub(f"^'({FORMULA})", r"\1", names[at]) or f"unnamed_{at + 1}" for at in table]
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"{path} has two columns named '{twice}'. Check its header row and rename one.")
-    return table.reset_index(drop=True)
+def split_cells(text: str, source: object) -> pd.DataFrame:
+    """``split_rows`` as a frame. Arrow does that ten times sooner, if the rows and their quotes are regular."""
+    with suppress(csv.Error, pa.ArrowInvalid):
+        separator = _separator(text)
+        names = list(map(str, range(max(map(len, _rows(text[:1_000_000], separator, HEAD_ROWS)), default=1))))
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{source} has {len(names)} columns, over the limit of {MAX_COLUMNS}. Keep fewer.")
+        if text.count('"') % 2 == 0 and f'{separator} "' not in text:
+            return pyarrow.csv.read_csv(
+                io.BytesIO(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            ).to_pandas()
+    return pd.DataFrame(split_rows(text, source))
 
 
 def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """A column as floats, and a mask of the cells that hold something other than a number or a blank."""
     if pd.api.types.is_numeric_dtype(cells):
         return cells.astype("float64"), pd.Series(False, cells.index)
+    with suppress(pa.ArrowException):
+        return as_numbers(pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(False), cells.index))
     text = cells.astype("string").fillna("").str.replace("[ \u00a0\u202f]", "", regex=True)
     numbers = pd.to_numeric(text.str.replace(",", ".").str.replace("−", "-"), errors="coerce").astype("float64")
     return numbers, (numbers.isna() & ~text.str.lower().isin(NO_VALUE)).astype(bool)
+
+
+def require_numbers(table: pd.DataFrame, source: object) -> pd.DataFrame:
+    """The columns as floats; an error for a word among them, or for numbers that could be read in two ways."""
+    sample = pd.Series(table.select_dtypes(exclude="number").head(HEAD_ROWS).to_numpy(object).ravel(), dtype="string")
+    marked = sample[sample.str.contains(r"\d[.,]\d", na=False)]
+    if len(marked) and marked.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+        raise InputError(
+            f"{source}: in numbers such as {marked.iloc[0]}, the mark could set off decimals or thousands. "
+            "Save the table without a thousands separator, or with four decimals."
+        )
+    numbers = {}
+    for name, cells in table.items():
+        numbers[name], stray = as_numbers(cells)
+        if stray.any():
+            raise InputError(
+                f"{source}: column '{name}' holds '{cells[stray].iloc[0]}' in data row {stray.argmax() + 1}, "
+                "which is not a number. Correct it or leave the cell empty."
+            )
+    return pd.DataFrame(numbers)
 
 
 def as_flags(cells: pd.Series, source: object) -> pd.Series:

@@ -8,8 +8,11 @@ import pandas as pd
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column
-from sits_clean.formats.delimited import as_flags, read_delimited
+from sits_clean.formats.delimited import as_flags
 from sits_clean.formats.labels import INTEGER, as_text, label_key, tidy_labels
+from sits_clean.formats.selection import Selection
+from sits_clean.formats.tables import read_table
+from sits_clean.formats.text import require_file
 
 MAX_BYTES = 20_000_000
 NAME_COLUMNS = ("group", "class", "label", "name", "class_name", "classe", "nom", "new", "new_code")
@@ -74,7 +77,8 @@ def read_class_table(path: Path, labels: pd.Series, field: str = "code") -> Clas
 
     Only the first is needed. An agency's own code list works too: its names are in the next column of text.
     """
-    table = read_delimited(path, MAX_BYTES)
+    require_file(path, MAX_BYTES)
+    table = read_table(path, Selection(text=("*",)))
     wanted = set(map(label_key, labels.dropna().unique()))
     code = _code_column(table, wanted, field, path)
     if label_key(code) in wanted:

@@ -16,8 +16,28 @@ from sits_clean.parcels.footprints import NOBODY, Footprints
 
 
 def rasterize_parcels(cube: xr.DataArray, parcels: gpd.GeoDataFrame) -> xr.Dataset:
-    """Lazy rasters of the parcels from ``read_parcels``: each pixel's class ``code``, or 0, and its ``parcel``, as a
-    position in the table, or -1."""
+    """Draw parcels on the cube's grid.
+
+    Parameters
+    ----------
+    cube
+        The imagery.
+    parcels
+        The result of ``read_parcels``.
+
+    Returns
+    -------
+    xarray.Dataset
+        Lazy rasters of each pixel's class ``code``, or 0, and of its ``parcel``, as a position in the table, or -1.
+
+    Examples
+    --------
+    >>> from sits_clean import open_cube, read_parcels
+    >>> cube = open_cube("sample_data/ndvi")
+    >>> drawn = rasterize_parcels(cube, read_parcels("sample_data/parcels.shp", "CROP", cube))
+    >>> np.unique(drawn["code"]).tolist()
+    [0, 1, 2, 3, 4, 5]
+    """
     cube = as_cube(cube)
     grid = grid_of(cube)
     codes = parcels["code"].to_numpy(int, na_value=0)

@@ -16,8 +16,9 @@ import xarray as xr
 from sits_clean.cleaning.cleaner import MOST_CLASSES
 from sits_clean.errors import InputError
 from sits_clean.formats.columns import require_column, without_clashes
-from sits_clean.formats.labels import are_codes, class_codes, tidy_labels
-from sits_clean.formats.vectors import known_crs, read_vector, select_rows
+from sits_clean.formats.labels import are_codes, class_codes, label_key, tidy_labels
+from sits_clean.formats.selection import Selection, known_crs, select_rows
+from sits_clean.formats.vectors import read_vector
 from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid, grid_of
 from sits_clean.parcels.classes import ClassTable, read_class_table
@@ -25,13 +26,15 @@ from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.identity import parcel_ids
 from sits_clean.parcels.points import group_points, is_point
 from sits_clean.parcels.regions import RASTER_SUFFIXES, read_regions
+from sits_clean.settings.base import validated
+from sits_clean.settings.parcels import ParcelSettings
 
 Reference: TypeAlias = str | Path | gpd.GeoDataFrame
 
 # Names that the outputs use; `fid` and `geom` are GeoPackage's own.
 PRODUCT_COLUMNS = frozenset(
     {"parcel_id", "label", "original_label", "code", "verdict", "reason", "score", "suggested", "decision"}
-    | {"samples", "samples_removed", "mapped", "mapped_share", "fid", "geom", "geometry"}
+    | {"samples", "samples_removed", "mapped", "mapped_share", "color", "source_label", "fid", "geom", "geometry"}
 )
 NO_LABEL = "no label"
 LEFT_OUT = "left out by the class table"
@@ -88,19 +91,41 @@ def read_parcels(
 ) -> gpd.GeoDataFrame:
     """Read polygons, points or an old land-cover map as parcels in the cube's CRS.
 
-    Rows keep their own attributes and gain ``parcel_id``, ``label``, the class's ``code`` in the map, and a
-    ``reason`` that is empty unless the parcel cannot be used. Nearby points of a class share a ``parcel_id``.
-    ``attrs`` holds ``notes`` on what was assumed and the class table's ``colors`` and ``renamed`` codes.
+    Parameters
+    ----------
+    source
+        A vector file, a table of coordinates, a one-band raster of class codes, or a GeoDataFrame.
+    label
+        The column that holds each parcel's class; None for a raster.
+    cube
+        The imagery, or its grid.
+    id, layer, where, classes, parcels_crs, group_distance, engine
+        The parcel settings, as the command line has them.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        The source's rows with ``parcel_id``, ``label``, the class's ``code`` in the map, its ``color`` in the class
+        table, and a ``reason`` that is empty unless the parcel cannot be used. Nearby points of a class share a
+        ``parcel_id``. ``attrs["notes"]`` says how the source was read.
+
+    Examples
+    --------
+    >>> from sits_clean import open_cube
+    >>> parcels = read_parcels("sample_data/parcels.shp", "CROP", open_cube("sample_data/ndvi"))
+    >>> sorted(parcels["label"].unique())
+    ['Corn', 'Silage corn', 'Sorghum', 'Soy', 'Sunflower']
     """
-    grid = cube if isinstance(cube, Grid) else grid_of(as_cube(cube))
+    options = {"label": label, "id": id, "layer": layer, "where": where, "classes": classes, "engine": engine}
+    settings = validated(ParcelSettings, options | {"parcels_crs": parcels_crs, "group_distance": group_distance})
+    grid, crs = cube if isinstance(cube, Grid) else grid_of(as_cube(cube)), settings.parcels_crs
     name = _describe(source)
     if isinstance(source, gpd.GeoDataFrame):
-        found = select_rows(source.set_crs(known_crs(name, source.crs, parcels_crs), allow_override=True), where, name)
+        found = select_rows(source.set_crs(known_crs(name, source.crs, crs), allow_override=True), where, name)
     elif Path(source).suffix.lower() in RASTER_SUFFIXES:
-        found, label = select_rows(read_regions(Path(source), grid, parcels_crs), where, name), "value"
+        found, label = select_rows(read_regions(Path(source), grid, crs), where, name), "value"
     else:
-        options = {"layer": layer, "label": label, "where": where, "crs": parcels_crs, "engine": engine}
-        found = read_vector(Path(source), grid, **options)
+        found = read_vector(source, Selection(layer, label, where, grid, crs, settings.engine, (id,)))
     notes = list(found.attrs.get("notes", []))
     found = found.reset_index(drop=not all(found.index.names) or bool(set(found.index.names) & set(found.columns)))
     attributes = pd.DataFrame(found.drop(columns=found.geometry.name))
@@ -135,13 +160,16 @@ def read_parcels(
         parcel_id=parcel_ids(found.geometry, declared, given),
         label=labels,
         code=labels.astype(object).map(codes).astype("Int32"),
+        color=labels.map({name: table.colors.get(label_key(name)) for name in codes}).astype("string"),
         reason=pd.array(reason, "string"),
     )
+    if classes:
+        parcels["source_label"] = declared
     if (points := is_point(shapes) & (reason == "")).any():
-        groups = group_points(parcels[points], grid, group_distance)
+        groups = group_points(parcels[points], grid, settings.group_distance)
         parcels.loc[points, "parcel_id"] = groups
         notes.append(f"{points.sum()} points form {groups.nunique()} groups, each judged as one parcel.")
-    parcels.attrs = {"notes": notes, "colors": table.colors, "renamed": table.names}
+    parcels.attrs = {"notes": notes, "colors": table.colors}
     return parcels
 
 
@@ -175,7 +203,7 @@ def second_file(option: str) -> Iterator[None]:
 def read_area(source: Reference, grid: Grid) -> Footprints:
     """The polygons to which a map is limited."""
     name = _describe(source)
-    found = source if isinstance(source, gpd.GeoDataFrame) else read_vector(Path(source), grid)
+    found = source if isinstance(source, gpd.GeoDataFrame) else read_vector(source, Selection(area=grid))
     shapes = shapes_on(grid, found.geometry.set_crs(known_crs(name, found.crs, None)), name)
     shapes = shapes[(shapely.area(shapes) > 0) & shapely.intersects(shapely.box(*grid.bounds), shapes)]
     if not len(shapes):

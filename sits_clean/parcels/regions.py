@@ -12,7 +12,7 @@ import shapely
 from rasterio.windows import Window, intersect
 
 from sits_clean.errors import InputError, listed
-from sits_clean.formats.vectors import bounds_in, known_crs
+from sits_clean.formats.selection import bounds_in, known_crs
 from sits_clean.imagery.grid import Grid
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".img", ".jp2"}

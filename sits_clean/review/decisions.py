@@ -62,8 +62,8 @@ def with_decided_labels(parcels: gpd.GeoDataFrame, decisions: pd.Series) -> gpd.
     classes = sorted_classes(parcels["label"][parcels["code"].notna()])
     known = {label_key(label): label for label in classes}
     # A decision made before the class table renamed its class still names that class.
-    renamed = parcels.attrs.get("renamed", {}).items()
-    known = {old: known[label_key(new)] for old, new in renamed if label_key(new) in known} | known
+    renamed = set(zip(parcels.get("source_label", []), parcels["label"], strict=False))
+    known = {label_key(old): new for old, new in renamed if label_key(new) in known} | known
     relabelled = decisions[~decisions.isin(["", KEEP, REMOVE])]
     if len(unknown := relabelled[~relabelled.isin(known)]):
         raise InputError(
@@ -73,6 +73,7 @@ def with_decided_labels(parcels: gpd.GeoDataFrame, decisions: pd.Series) -> gpd.
     if relabelled.empty:
         return parcels
     labels = relabelled.map(known).astype(parcels["label"].dtype).reindex(parcels.index)
-    parcels = with_labels(parcels, labels)
+    colors = parcels.groupby("label")["color"].first()
+    parcels = with_labels(parcels, labels).assign(color=lambda rows: rows["label"].map(colors).astype("string"))
     parcels.loc[labels.notna() & parcels["reason"].isin([NO_LABEL, LEFT_OUT]), "reason"] = ""
     return parcels

@@ -1,7 +1,6 @@
 """Reading what the analyst wrote in a review file, and finding the parcels that it was written about."""
 
 import sqlite3
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,8 +13,8 @@ import shapely
 from sits_clean.errors import InputError
 from sits_clean.formats.columns import folded, match_column
 from sits_clean.formats.labels import as_text, label_key
-from sits_clean.formats.tables import read_table
-from sits_clean.formats.vectors import PARQUET_SUFFIXES, READ_ERRORS, TEXT_SUFFIXES
+from sits_clean.formats.selection import Selection
+from sits_clean.formats.tables import read_table, read_tables
 from sits_clean.parcels.reading import PRODUCT_COLUMNS
 
 SET_ASIDE_LAYER = "decisions_set_aside"
@@ -33,32 +32,14 @@ def described_rows(table: pd.DataFrame, crs: object) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(pd.DataFrame(texts, table.index, dtype="string"), geometry=shapes, crs=crs)
 
 
-def _filled_rows(path: Path, layer: str, columns: Iterable[str]) -> pd.DataFrame:
-    condition = " OR ".join('"{}" IS NOT NULL'.format(name.replace('"', '""')) for name in columns)
-    return pyogrio.read_dataframe(path, layer=layer, where=condition, on_invalid="fix")
-
-
 def read_decisions(path: Path, crs: object) -> gpd.GeoDataFrame:
     """The filled ``decision`` cells of a review file or of a table, with those set aside earlier."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. Give `review` a review.gpkg from an earlier run.")
+    filled = "decision IS NOT NULL" if path.suffix.lower() == ".gpkg" else None
     try:
-        if path.suffix.lower() in TEXT_SUFFIXES | PARQUET_SUFFIXES:
-            tables = [read_table(path)]
-        else:
-            fields = {name: pyogrio.read_info(path, name)["fields"] for name, _ in pyogrio.list_layers(path)}
-            tables = [
-                _filled_rows(path, name, [column])
-                for name in sorted(fields, key=lambda name: name == SET_ASIDE_LAYER)
-                if (column := match_column(fields[name], "decision"))
-            ]
-    except InputError:
-        raise
-    except READ_ERRORS as error:
-        raise InputError(
-            f"{path} cannot be read ({str(error).split(';')[0]}), and it may hold decisions. "
-            "Restore it, or move it away."
-        ) from None
+        layers = read_tables(path, Selection(column="decision", where=filled))
+    except InputError as error:
+        raise InputError(f"{error} It may hold decisions, so the run stops.") from None
+    tables = [layers[name] for name in sorted(layers, key=lambda name: name == SET_ASIDE_LAYER)]
     if not tables or not all(match_column(t.columns, name) for t in tables for name in ("parcel_id", "decision")):
         raise InputError(f"{path} lacks the column parcel_id or decision. Restore them, or move the file away.")
     rows = pd.concat([described_rows(table, crs) for table in tables], ignore_index=True)
@@ -72,7 +53,7 @@ def added_columns(path: Path, parcels: gpd.GeoDataFrame) -> pd.DataFrame:
         extra = [name for name in pyogrio.read_info(path, "parcels")["fields"] if folded(name) not in known]
     if not extra:
         return pd.DataFrame(index=parcels.index)
-    table = _filled_rows(path, "parcels", extra)
+    table = read_table(path, Selection("parcels"))
     row = match_rows(described_rows(table, parcels.crs), parcels)["row"].drop_duplicates()
     row = row[row >= 0]
     return pd.DataFrame(table.loc[row.index, extra]).set_axis(parcels.index[row]).reindex(parcels.index)

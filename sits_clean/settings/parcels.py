@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sits_clean.settings.base import Settings, one_of
 
@@ -14,7 +14,9 @@ class ParcelSettings(Settings):
     layer: str | None = Field(None, description="The layer of the parcel file.")
     where: str | None = Field(None, description="An SQL condition that selects parcels, such as year = 2016.")
     classes: Path | None = Field(None, description="A table that names, groups, colours or leaves out codes.")
-    parcels_crs: str | None = Field(None, description="The parcels' CRS, if the file's is missing or wrong.")
+    parcels_crs: Annotated[str | None, BeforeValidator(lambda crs: crs and str(crs))] = Field(
+        None, description="The parcels' CRS, if the file's is missing or wrong."
+    )
     group_distance: float | None = Field(
         None,
         ge=0,

@@ -56,7 +56,7 @@ def read_recipe(path: str | Path, **overrides: Any) -> Recipe | StudyRecipe:
     """The settings in a TOML file, its paths being relative to it. ``overrides`` replace the file's values."""
     path = Path(path)
     try:
-        entries = list(_flat(tomllib.loads(read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n"))))
+        entries = list(_flat(tomllib.loads(read_text(path, MAX_BYTES))))
     except InputError:
         raise
     except (ValueError, RecursionError) as error:

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sits_clean import InputError
-from sits_clean.formats.delimited import read_delimited, write_delimited
+from sits_clean.formats.delimited import require_numbers, write_delimited
+from sits_clean.formats.tables import read_table
 
 ROWS = [["parcel", "label", "d1", "d2"], ["007", "Blé d’hiver", "0.25", "-0.5"], ["8", "NA", "", "0.125"]]
 
@@ -35,11 +36,11 @@ def saved(separator=",", decimal=".", newline="\n", before=(), between=(), after
 )
 def test_every_way_of_saving_gives_the_same_table(tmp_path, text, encoding):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    table = read_delimited(tmp_path / "t.csv")
+    table = read_table(tmp_path / "t.csv")
     assert list(table) == ROWS[0]
     assert table["parcel"].tolist() == ["007", "8"]
     assert table["label"].tolist() == ["Blé d’hiver", "NA"]
-    np.testing.assert_array_equal(table[["d1", "d2"]].astype(float), [[0.25, -0.5], [np.nan, 0.125]])
+    np.testing.assert_array_equal(require_numbers(table[["d1", "d2"]], "t"), [[0.25, -0.5], [np.nan, 0.125]])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_every_way_of_saving_gives_the_same_table(tmp_path, text, encoding):
 def test_unclear_tables_name_the_cause(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_delimited(tmp_path / "t.csv")
+        require_numbers(read_table(tmp_path / "t.csv")[["d1"]], "t")
 
 
 @given(
@@ -66,6 +67,6 @@ def test_text_stays_text_and_everything_reads_back(tmp_path_factory, labels, val
     write_delimited(pd.DataFrame({"id": 1, "label": labels, "d1": np.float32(value)}), path)
     for _, label, _ in csv.reader(path.read_text(encoding="utf-8").splitlines()):
         assert label[0] not in "=@+-" or label.lstrip("+-").isdigit() or len(label) == 1
-    table = read_delimited(path)
-    assert table["label"].tolist() == labels
+    table = read_table(path)
+    assert table["label"].astype(str).tolist() == labels
     assert np.float32(table["d1"][0]) == np.float32(value)

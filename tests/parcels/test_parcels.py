@@ -10,7 +10,7 @@ from rasterio.crs import CRS as RasterCRS
 from rasterio.transform import from_bounds
 
 from sits_clean import InputError, extract_samples, read_parcels
-from sits_clean.formats import vectors
+from sits_clean.formats import layers
 from sits_clean.imagery.grid import Grid
 
 
@@ -58,7 +58,7 @@ SAVERS = [
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("save", SAVERS)
 def test_every_way_of_saving_gives_the_same_samples(scene, tmp_path, monkeypatch, save, large):
-    monkeypatch.setattr(vectors, "READ_WHOLE", 1 if large else 100)
+    monkeypatch.setattr(layers, "READ_WHOLE", 1 if large else 100)
     far = parcel_table([box(9000, 0, 5, 5)], ["rice"], field=[100], truth=["rice"])
     path = save(pd.concat([register(), far], ignore_index=True), tmp_path)
     parcels = read_parcels(path, "crop", scene.cube)
@@ -83,7 +83,7 @@ def test_both_engines_read_the_same(scene):
 def test_where(scene, tmp_path, save):
     path = save(register(), tmp_path)
     assert len(read_parcels(path, "crop", scene.cube, where="field < 10 AND crop <> 'soy'")) == 7
-    with pytest.raises(InputError, match="--where"):
+    with pytest.raises(InputError, match="`where`"):
         read_parcels(path, "crop", scene.cube, where="yield > 3")
 
 
