@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -60,7 +60,7 @@ def split_cells(text: str, source: object) -> pd.DataFrame:
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ).to_pandas()
-    return pd.DataFrame(split_rows(text, source))
+    return pd.DataFrame(zip_longest(*split_rows(text, source))).T
 
 
 def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:

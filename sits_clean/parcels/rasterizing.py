@@ -32,10 +32,7 @@ def rasterize_parcels(cube: xr.DataArray, parcels: gpd.GeoDataFrame) -> xr.Datas
 
     Examples
     --------
-    >>> from sits_clean import open_cube, read_parcels
-    >>> cube = open_cube("sample_data/ndvi")
-    >>> drawn = rasterize_parcels(cube, read_parcels("sample_data/parcels.shp", "CROP", cube))
-    >>> np.unique(drawn["code"]).tolist()
+    >>> np.unique(rasterize_parcels(cube, parcels)["code"]).tolist()
     [0, 1, 2, 3, 4, 5]
     """
     cube = as_cube(cube)

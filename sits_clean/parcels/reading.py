@@ -111,8 +111,7 @@ def read_parcels(
 
     Examples
     --------
-    >>> from sits_clean import open_cube
-    >>> parcels = read_parcels("sample_data/parcels.shp", "CROP", open_cube("sample_data/ndvi"))
+    >>> parcels = read_parcels("sample_data/parcels.shp", "CROP", cube)
     >>> sorted(parcels["label"].unique())
     ['Corn', 'Silage corn', 'Sorghum', 'Soy', 'Sunflower']
     """
