@@ -60,7 +60,7 @@ def split_cells(text: str, source: object) -> pd.DataFrame:
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ).to_pandas()
-    return pd.DataFrame(zip_longest(*split_rows(text, source))).T
+    return pd.DataFrame(dict(enumerate(zip_longest(*split_rows(text, source)))))
 
 
 def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:

@@ -11,9 +11,7 @@ from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import match_column, require_column
 from sits_clean.formats.delimited import require_numbers
 from sits_clean.formats.selection import EVERYTHING, Selection, known_crs
-from sits_clean.formats.tables import PARQUET_SUFFIXES, read_table
-
-__all__ = ["PARQUET_SUFFIXES", "check_header", "read_vector"]
+from sits_clean.formats.tables import read_table
 
 EAST = ("longitude", "lon", "long", "lng", "x", "easting", "x_coord", "xcoord", "coord_x", "point_x")
 NORTH = ("latitude", "lat", "y", "northing", "y_coord", "ycoord", "coord_y", "point_y")
