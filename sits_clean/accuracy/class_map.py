@@ -17,7 +17,7 @@ from rasterio.windows import Window
 from sits_clean.errors import InputError
 from sits_clean.features.legend import LEGEND_TAG
 from sits_clean.imagery.grid import Grid, strips
-from sits_clean.imagery.handles import small_cache
+from sits_clean.imagery.reading.handles import small_cache
 from sits_clean.parcels.footprints import NOBODY, Footprints
 
 UNMAPPED = -1

@@ -19,7 +19,7 @@ from sits_clean.features.legend import LEGEND_TAG, MAX_CODE, Legend
 from sits_clean.imagery.blocks import BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.grid import Grid
-from sits_clean.imagery.handles import small_cache
+from sits_clean.imagery.reading.handles import small_cache
 from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips

@@ -1,76 +1,22 @@
-"""What stored values and tags say about how they were encoded."""
-
-from dataclasses import dataclass
+"""What stored values say about their scale and their fill values, in images and in tables alike."""
 
 import numpy as np
 
 # What providers and programs write for "missing". Anything beyond ±1e9, such as -3.4e38, is fill as well.
 COMMON_FILL: tuple[int, ...] = (-99999, -32768, -32767, -28672, -19999, -15000, -10000, -9999, -3000, -999, -128, -99)
 COMMON_FILL += (127, 255, 999, 9999, 20000, 32767, 65535, 99999)
-BYTES = (2 / 255, -1.0, "assumed")
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a sample of stored values shows: their magnitudes, and whether they have fractions."""
-
-    largest: float
-    top: float
-    typical: float
-    fractional: bool
-    in_byte: bool
-
-    @property
-    def physical(self) -> bool:
-        """Whether the values can only be NDVI or reflectance as they stand."""
-        return self.fractional and self.top <= 1.5
-
-
-def weigh(values: np.ndarray) -> Evidence | None:
-    """The evidence in some values. Each distinct value counts once, so untagged fill cannot sway it."""
-    distinct = np.unique(values[np.abs(values) < 1e9])
-    distinct = distinct[~np.isin(distinct, COMMON_FILL)]
-    if not distinct.any() or np.isin(distinct, (0, 255, -3000)).all():
-        return None
-    magnitudes = np.quantile(np.abs(distinct[distinct != 0]), (1, 0.9, 0.5), method="lower").tolist()
-    largest, top, typical = magnitudes
-    return Evidence(largest, top, typical, bool((distinct % 1).any()), bool(distinct[0] >= 0 and distinct[-1] <= 255))
-
-
-def infer_scale(series: list[Evidence]) -> tuple[float, float, str] | None:
-    """Scale, offset and basis of NDVI stored alike on several dates, one of which is partly green."""
-    top = max(evidence.top for evidence in series)
-    if top <= 1.5:
-        return 1.0, 0.0, "inferred"
-    if 10 < top <= 100:
-        return 0.01, 0.0, "inferred"
-    if top > 100 and all(evidence.in_byte for evidence in series):
-        return BYTES
-    if 255 < top <= 10_000:
-        return (1e-4 if top > 1000 else 1e-3), 0.0, "inferred"
-    return None
-
-
-def untagged_fill(samples: list[np.ndarray]) -> tuple[float, ...]:
-    """Fill values that are also possible NDVI, where the samples show them to be fill."""
-    fill = []
-    # Earth Engine writes 0 for masked pixels. A real 0 is no more common than the values next to it.
-    for values in samples:
-        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-        near = counts[np.argsort(np.abs(distinct))[1:11]]
-        if (values == 0).sum() > max(0.005 * values.size, 20 * (near.max() if near.size else 0)):
-            fill.append(0.0)
-            break
-    # MODIS marks missing pixels with -3000 and has no value between that and -2000.
-    if any((v == -3000).any() for v in samples) and not any(((v > -3000) & (v < -2000)).any() for v in samples):
-        fill.append(-3000.0)
-    return tuple(fill)
 
 
 def ordinary(values: np.ndarray) -> np.ndarray:
     """The values that are neither zero nor a common fill value, as a flat array."""
     values = values[np.abs(values) < 1e9]
     return values[~np.isin(values, (0, *COMMON_FILL))]
+
+
+def is_physical(values: np.ndarray) -> bool:
+    """Whether values can only be an index or reflectance as they stand: they have fractions and lie within about ±1."""
+    distinct = np.unique(np.abs(ordinary(values)))
+    return bool((distinct % 1).any() and np.quantile(distinct, 0.9, method="lower") <= 1.5)
 
 
 def is_spike(values: np.ndarray, value: float) -> bool:
@@ -89,6 +35,14 @@ def fill_values(values: np.ndarray) -> list[float]:
     # The values may reach the next power of ten, as an index that is stored times 10,000 reaches 10,000.
     reach = 10 ** np.ceil(np.log10(top))
     return [fill for fill in COMMON_FILL if abs(fill) > reach or fill <= -0.9999 * reach or is_spike(values, fill)]
+
+
+def index_fill(dates: list[np.ndarray]) -> list[float]:
+    """Values that could be NDVI × 10,000 but that the images show to be fill, such as Earth Engine's 0."""
+    fill = [value for value in (0, -999, 9999) if any(is_spike(values, value) for values in dates)]
+    # MODIS marks missing pixels with -3000 and has no value between that and -2000.
+    modis = any((v == -3000).any() for v in dates) and not any(((v > -3000) & (v < -2000)).any() for v in dates)
+    return [*fill, -3000] if modis else [*fill]
 
 
 def index_scale(values: np.ndarray) -> float | None:

@@ -7,8 +7,9 @@ suits every member; where two ways remain, nothing is guessed.
 import calendar
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 from sits_clean.errors import InputError
@@ -31,6 +32,7 @@ _MONTH_NAMES = (
 MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 
 _YEAR = "(?:19[7-9][0-9]|20[0-9][0-9])"
+_SEPARATOR = "[-_./ ]"
 _PIECES = {
     "Y": f"(?P<y>{_YEAR})",
     "MONTH": f"(?<![a-su-z])(?P<m>{'|'.join(MONTHS)})(?![a-z])",
@@ -92,7 +94,9 @@ class Stamp:
 def find_stamps(text: str, pattern: str | None = None) -> list[Stamp]:
     """The dates in ``text``, from left to right. A ``pattern`` that matches goes before all known forms."""
     rest = text.lower()
-    for forms in ([compile_pattern(pattern)] if pattern else [], _FULL, _DAY_OF_YEAR, _SHORT):
+    if pattern and (stamps := _by_pattern(rest, pattern)):
+        return stamps
+    for forms in (_FULL, _DAY_OF_YEAR, _SHORT):
         stamps = []
         for form in forms:
             for match in form.finditer(rest):
@@ -137,31 +141,39 @@ def _day(year: str, month: str, day: str, day_of_year: str | None) -> date | Non
 
 
 @lru_cache(maxsize=16)
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """A date pattern, written ``%d-%m-%Y`` or ``DD-MM-YYYY``, as a regular expression."""
+def compile_pattern(pattern: str) -> tuple[re.Pattern[str], str]:
+    """For a pattern written ``%d-%m-%Y`` or ``DD-MM-YYYY``: how to find its dates, and the format for ``strptime``."""
     codes = pattern
     if "%" not in codes:
         for letters, code in ("yyyy", "Y"), ("yy", "y"), ("mmm", "b"), ("mm", "m"), ("ddd", "j"), ("dd", "d"):
             codes = re.sub(f"(?<!%){letters}", f"%{code}", codes, flags=re.IGNORECASE)
-    fields = {"%Y": r"(?P<y>\d{4})", "%y": r"(?P<y>\d\d)", "%b": _PIECES["MONTH"], "%B": _PIECES["MONTH"]}
-    fields |= dict.fromkeys(("%H", "%M", "%S"), r"\d\d")
-    parts = re.findall("%.?|[^%]", codes, re.DOTALL)
-    pieces = []
-    for index, part in enumerate(parts):
-        if part in ("%m", "%d", "%j"):
-            width = 3 if part == "%j" else 2
-            glued = sum(other[0] == "%" for other in parts[max(index - 1, 0) : index + 2]) > 1
-            pieces.append(rf"(?P<{part[1]}>\d{{{width if glued else 1},{width}}})")
-        else:
-            pieces.append(fields.get(part) or ("[-_./ ]" if part in "-_./ " else re.escape(part.lower())))
-    groups = sorted(re.findall(r"\(\?P<(.)>", "".join(pieces)))
-    unknown = [part for part in parts if part[0] == "%" and part not in (*fields, "%m", "%d", "%j")]
-    if unknown or len(pattern) > 100 or groups not in (["d", "m", "y"], ["j", "y"], ["m", "y"]):
+    codes = re.sub(_SEPARATOR, "-", codes)
+    # Numbers that touch each other must have all their digits.
+    short = "" if re.search("%[Yymdj]%[Yymdj]", codes) else "1,"
+    shapes = dict.fromkeys(("%m", "%d", "%H", "%M", "%S"), rf"\d{{{short}2}}") | {"%j": rf"\d{{{short}3}}"}
+    shapes |= {"%Y": _YEAR, "%y": r"\d\d", "%b": _PIECES["MONTH"], "%B": _PIECES["MONTH"], "-": _SEPARATOR}
+    used = re.findall("%.?", re.sub("%[bB]", "%m", codes).replace("%y", "%Y"))
+    parts = "".join(sorted(code for code in used if code not in ("%H", "%M", "%S")))
+    if len(pattern) > 100 or len(set(used)) < len(used) or parts not in ("%Y%d%m", "%Y%j", "%Y%m"):
         raise InputError(
             f"The date pattern {pattern[:100]!r} does not describe a date. Use %Y or %y with %m and %d, "
             "or with %j for the day of the year, each once: %d-%m-%Y."
         )
-    return re.compile(rf"(?<!\d){''.join(pieces)}(?!\d)", re.ASCII)
+    shape = re.sub("%.|[^%]", lambda part: shapes.get(part[0]) or re.escape(part[0].lower()), codes)
+    return re.compile(rf"(?<!\d){shape}(?!\d)", re.ASCII), re.sub("%[bB]", "%m", codes)
+
+
+def _by_pattern(text: str, pattern: str) -> list[Stamp]:
+    shape, codes = compile_pattern(pattern)
+    stamps = []
+    for match in shape.finditer(text):
+        # Month names become numbers, because strptime knows only those of the machine's language.
+        month = match.groupdict().get("m")
+        written = re.sub(_SEPARATOR, "-", match[0].replace(month, f"{MONTHS[month]:02}") if month else match[0])
+        with suppress(ValueError):
+            day = datetime.strptime(written, codes).date()
+            stamps.append(Stamp(match[0], match.start(), {"": day}, whole_day="%d" in codes or "%j" in codes))
+    return stamps
 
 
 def shared_readings(stamps: Sequence[Stamp]) -> list[str]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from rasterio.windows import Window
 
 from sits_clean.errors import InputError
 from sits_clean.imagery.cube import FROM_FILES
-from sits_clean.imagery.handles import small_cache
+from sits_clean.imagery.reading.chunks import Chunks
+from sits_clean.imagery.reading.handles import small_cache
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.runtime.staging import whole_file
 from sits_clean.runtime.threads import in_threads, results_in_order
@@ -35,8 +35,8 @@ HELD_BYTES = 200_000_000
 
 def block_windows(cube: xr.DataArray) -> list[Window]:
     """The window of each block, row by row."""
-    rows, columns = (pairwise([0, *np.cumsum(sizes).tolist()]) for sizes in cube.data.chunks[-2:])
-    return [Window.from_slices(*edges) for edges in product(rows, columns)]
+    rows, columns = ([0, *np.cumsum(sizes).tolist()] for sizes in cube.data.chunks[-2:])
+    return list(Chunks(rows, columns))
 
 
 def _block_readers(cube: xr.DataArray) -> list[ReadBlock]:

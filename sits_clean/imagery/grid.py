@@ -1,15 +1,16 @@
-"""Where the pixels are."""
-
-from __future__ import annotations
+"""Where the pixels are, and how two grids relate."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from rasterio import windows
+from pyproj import Transformer
+from pyproj.exceptions import ProjError
 from rasterio.coords import BoundingBox
 from rasterio.crs import CRS
 from rasterio.transform import Affine
+from rasterio.windows import Window
 
 from sits_clean.errors import InputError
 
@@ -18,37 +19,10 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 20_000_000_000
 MAX_SIDE = 2_000_000
-
-
-class Window(NamedTuple):
-    """A rectangle of pixels."""
-
-    row: int
-    col: int
-    height: int
-    width: int
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
-        return self.height, self.width
-
-    @property
-    def size(self) -> int:
-        """The number of pixels."""
-        return self.height * self.width
-
-    def slices(self, within: Window | None = None) -> tuple[slice, slice]:
-        """Its place in an array of the whole grid, or of a larger window."""
-        row, col = (self.row - within.row, self.col - within.col) if within else (self.row, self.col)
-        return slice(row, row + self.height), slice(col, col + self.width)
-
-    def halves(self) -> tuple[Window, Window]:
-        """The window cut across its longer side."""
-        row, col, height, width = self
-        if height > width:
-            return Window(row, col, height // 2, width), Window(row + height // 2, col, height - height // 2, width)
-        return Window(row, col, height, width // 2), Window(row, col + width // 2, height, width - width // 2)
+STRIP_ROWS = 512
+# A centre that falls on a pixel's edge goes to the next pixel, however it was rounded.
+NUDGE = 1e-6
+Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -69,10 +43,10 @@ class Grid:
         ys = [t.d * col + t.e * row + t.f for col, row in corners]
         return BoundingBox(min(xs), min(ys), max(xs), max(ys))
 
-    def part(self, window: Window) -> Grid:
+    def part(self, window: Window) -> "Grid":
         """The grid of a window, which may reach beyond this one."""
         a, b, c, d, e, f = self.transform[:6]
-        left, top = c + window.col * a + window.row * b, f + window.col * d + window.row * e
+        left, top = c + window.col_off * a + window.row_off * b, f + window.col_off * d + window.row_off * e
         return Grid(self.crs, Affine(a, b, left, d, e, top), window.width, window.height)
 
 
@@ -87,7 +61,7 @@ def coordinates(grid: Grid) -> dict[str, Any]:
     }
 
 
-def grid_of(cube: xr.DataArray) -> Grid:
+def grid_of(cube: "xr.DataArray") -> Grid:
     """The grid of a cube, or of any regular selection from it."""
     mapping = cube.coords["spatial_ref"].attrs if "spatial_ref" in cube.coords else {}
     wkt = mapping.get("crs_wkt") or mapping.get("spatial_ref")
@@ -99,7 +73,7 @@ def grid_of(cube: xr.DataArray) -> Grid:
     return Grid(CRS.from_wkt(wkt), Affine(across, 0, left, 0, down, top), cube.sizes["x"], cube.sizes["y"])
 
 
-def _axis(coordinate: xr.DataArray, edge: float, size: float) -> tuple[float, float]:
+def _axis(coordinate: "xr.DataArray", edge: float, size: float) -> tuple[float, float]:
     """Outer edge and pixel size along one axis.
 
     Centres have lost the last bits of both, so the recorded ``edge`` and ``size`` win while they still fit.
@@ -123,11 +97,79 @@ def _axis(coordinate: xr.DataArray, edge: float, size: float) -> tuple[float, fl
     return float(centres[0]) - size / 2, size
 
 
-STRIP_ROWS = 512
-
-
-def strips(raster: Any) -> list[windows.Window]:
+def strips(raster: Any) -> list[Window]:
+    """Windows of whole rows that cover a grid or an open raster."""
     return [
-        windows.Window(0, top, raster.width, min(STRIP_ROWS, raster.height - top))
+        Window(0, top, raster.width, min(STRIP_ROWS, raster.height - top))
         for top in range(0, raster.height, STRIP_ROWS)
     ]
+
+
+@lru_cache(maxsize=256)
+def _transformer(source: str, target: str) -> Transformer | None:
+    if source == target or CRS.from_wkt(source) == CRS.from_wkt(target):
+        return None
+    try:
+        return Transformer.from_crs(source, target, always_xy=True)
+    except ProjError:
+        names = " to ".join(wkt.split('"')[1] for wkt in (source, target))
+        raise InputError(f"There is no way to convert {names}. Give the rasters their true CRS.") from None
+
+
+def _between(source: CRS, target: CRS) -> Transformer | None:
+    return _transformer(source.to_wkt(), target.to_wkt())
+
+
+def same_crs(first: CRS, second: CRS) -> bool:
+    """Whether two CRSs are one, however they are written."""
+    return _between(first, second) is None
+
+
+def project_box(box: Box, source: CRS, target: CRS) -> Box:
+    """The bounds of a box in another CRS; infinite where that CRS does not reach."""
+    transformer = _between(source, target)
+    try:
+        return transformer.transform_bounds(*box) if transformer else box
+    except ProjError:
+        return (np.inf,) * 4
+
+
+def overlap(first: Grid, second: Grid) -> tuple[float, float]:
+    """The share of each grid's bounds that the other covers."""
+    a, b = tuple(first.bounds), project_box(second.bounds, second.crs, first.crs)
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    if not (width > 0 and height > 0):
+        return 0.0, 0.0
+    return width * height / ((a[2] - a[0]) * (a[3] - a[1])), width * height / ((b[2] - b[0]) * (b[3] - b[1]))
+
+
+def shift(source: Grid, grid: Grid) -> tuple[int, int] | None:
+    """The source's row and column at the grid's origin, if their pixels coincide; None if it needs a warp."""
+    if source is grid:
+        return 0, 0
+    if not same_crs(grid.crs, source.crs):
+        return None
+    s, t = source.transform, grid.transform
+    row, col = (t.f - s.f) / (s.e or np.nan), (t.c - s.c) / (s.a or np.nan)
+    if s.b or s.d or t.b or t.d or not np.isfinite(row + col):
+        return None
+    drift = abs(t.a / s.a - 1) * grid.width, abs(t.e / s.e - 1) * grid.height
+    fits = max(*drift, abs(row - round(row)), abs(col - round(col))) < 0.01
+    return (round(row), round(col)) if fits else None
+
+
+def source_position(source: Grid, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The source's fractional rows and columns at the centres of some of the grid's pixels."""
+    t, s = grid.transform, ~source.transform
+    x, y = t.a * (cols + 0.5) + t.b * (rows + 0.5) + t.c, t.d * (cols + 0.5) + t.e * (rows + 0.5) + t.f
+    if transformer := _between(grid.crs, source.crs):
+        x, y = transformer.transform(x, y)
+    with np.errstate(invalid="ignore"):
+        return s.d * x + s.e * y + s.f + NUDGE, s.a * x + s.b * y + s.c + NUDGE
+
+
+def pixel_steps(source: Grid, grid: Grid) -> np.ndarray:
+    """The source's rows and columns (first axis) in a step down and across (second axis) at the grid's centre."""
+    rows, cols = grid.height // 2 + np.array([0, 1, 0]), grid.width // 2 + np.array([0, 0, 1])
+    position = np.array(source_position(source, grid, rows, cols))
+    return position[:, 1:] - position[:, :1] if np.isfinite(position).all() else np.zeros((2, 2))

@@ -1,21 +1,87 @@
-"""An image: the layers that make one date's NDVI over one area, and how to read them."""
+"""The catalogue's terms. An image is one date over one area; its bands and masks are layers of sources."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 
 import numpy as np
+from rasterio.windows import Window
 
 from sits_clean.imagery.grid import Grid
-from sits_clean.imagery.products import Scene
-from sits_clean.imagery.rules import MaskRule
-from sits_clean.imagery.sources import Layer
+from sits_clean.imagery.mask_rules import MaskRule
 
 When = date | int  # the day, or the place in an undated stack counting from 1
+VALIDITY = 0  # stands for a file's own mask or alpha band where a band number is expected
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or a ``member`` of the archive there.
+
+    ``folders`` leads from the file up to what the user pointed at; ``named`` says it was this file.
+    """
+
+    disk: Path
+    member: str = ""
+    folders: tuple[str, ...] = ()
+    named: bool = False
+
+    @property
+    def path(self) -> str:
+        """The full path, an archive counting as a folder."""
+        return f"{self.disk.as_posix()}/{self.member}" if self.member else self.disk.as_posix()
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def stem(self) -> str:
+        return self.name.rpartition(".")[0] or self.name
+
+
+@dataclass(eq=False)
+class Source:
+    """``count`` bands on one grid. ``block`` is the rows and columns that are decoded at once."""
+
+    file: File
+    grid: Grid
+    block: tuple[int, int]
+    count: int
+    driver: str = ""
+    has_validity: bool = False
+
+    def read(self, bands: list[int], window: Window) -> list[np.ndarray]:
+        """The stored values of some bands, which count from 1."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One band of a source, with its tags."""
+
+    source: Source
+    band: int
+    dtype: str
+    nodata: float | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    description: str = ""
+
+    def __str__(self) -> str:
+        """The file's name; with its folder where the name alone says little, and the band of a stack."""
+        file = self.source.file
+        name = file.name if re.search(r"\d{3}", file.name) else "/".join(file.path.split("/")[-2:])
+        return f"{name} band {self.band}" if self.source.count > 1 else name
 
 
 @dataclass(eq=False)
 class Band:
-    """A layer of values: physical = stored × ``scale`` + ``offset``. ``basis`` is how those two are known."""
+    """A layer of values: physical = stored × ``scale`` + ``offset``. ``basis`` is how those two are known.
+
+    The catalogue sets what a provider states. Calibration settles a basis that is still unknown.
+    """
 
     layer: Layer
     scale: float = 1.0
@@ -24,7 +90,6 @@ class Band:
     missing: tuple[float, ...] = ()
 
     def calibrate(self, scale: float, offset: float, basis: str) -> None:
-        """Set the scale and offset."""
         self.scale, self.offset, self.basis = float(scale), float(offset), basis
 
     def add_missing(self, *values: float | None) -> None:
@@ -37,7 +102,7 @@ class Band:
 
 @dataclass(eq=False)
 class Mask:
-    """A layer that hides pixels. ``rule`` is None until the values have been seen, if the name gave none."""
+    """A layer that hides pixels. Unless its ``rule`` is ``certain``, calibration settles that from the values."""
 
     layer: Layer
     rule: MaskRule | None = None
@@ -46,13 +111,14 @@ class Mask:
 
 @dataclass(eq=False)
 class Image:
-    """``bands`` is ready-made NDVI alone, or red and near infrared."""
+    """``bands`` is a ready-made index alone, or red and near infrared. ``metadata`` are other files that were read."""
 
     when: When
     bands: list[Band]
     extras: list[Band] = field(default_factory=list)
     masks: list[Mask] = field(default_factory=list)
-    scene: Scene | None = None
+    product: str = ""
+    metadata: tuple[Path, ...] = ()
 
     @property
     def layer(self) -> Layer:
@@ -61,10 +127,17 @@ class Image:
 
     @property
     def grid(self) -> Grid:
-        """The image's own grid."""
         return self.layer.source.grid
 
     @property
     def layers(self) -> list[Layer]:
         """Every layer that is read."""
         return [band.layer for band in self.bands + self.extras] + [mask.layer for mask in self.masks]
+
+
+def by_day(images: list[Image]) -> dict[When, list[Image]]:
+    """The images of each date, in order of date."""
+    days: dict[When, list[Image]] = {}
+    for image in sorted(images, key=lambda image: image.when):
+        days.setdefault(image.when, []).append(image)
+    return days

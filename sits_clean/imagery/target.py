@@ -12,45 +12,34 @@ import rasterio
 from rasterio.crs import CRS
 from rasterio.errors import RasterioError
 from rasterio.transform import Affine
+from rasterio.windows import Window
 
 from sits_clean.errors import InputError
 from sits_clean.formats.crs import raster_crs
-from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Grid, Window
-from sits_clean.imagery.warp import Box, overlap, project_box, same_crs, shift, source_position
+from sits_clean.imagery.catalog.files import RASTERS
+from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Box, Grid, overlap, pixel_steps, project_box, same_crs, shift
 from sits_clean.settings.imagery import ImagerySettings
 
 
 def target_grid(grids: Sequence[Grid], settings: ImagerySettings) -> Grid:
     """The grid for images on ``grids``: that of the finest usual ones, over all their ground."""
     counts = Counter(grids)
-    if settings.grid:
-        if settings.crs or settings.resolution:
-            raise InputError("`grid` already fixes the CRS and resolution. Remove `crs` and `resolution`, or `grid`.")
-        lattice = _north_up(_raster_grid(settings.grid))
-        box: Box = lattice.bounds
-    else:
-        base = _base(counts)
-        lattice = _lattice(base, raster_crs(settings.crs) if settings.crs else base.crs, settings.resolution)
-        area = _aoi(settings.aoi, lattice.crs) if settings.aoi else None
-        box = _extent(counts, base, lattice.crs, area)
-    if settings.aoi:
-        area = _aoi(settings.aoi, lattice.crs)
-        if not _meet(area, box):
-            raise _aoi_missed(settings.aoi, box)
+    base = _raster_grid(settings.grid) if settings.grid else _base(counts)
+    lattice = _lattice(base, raster_crs(settings.crs) if settings.crs else base.crs, settings.resolution)
+    area = _aoi(settings.aoi, lattice.crs) if settings.aoi else None
+    box = lattice.bounds if settings.grid else _extent(counts, base, lattice.crs, area)
+    if area and not _meet(area, box):
+        raise InputError(
+            f"The area of interest {settings.aoi} misses the imagery, which covers "
+            f"{','.join(f'{edge:.8g}' for edge in box)}. Give the box in the grid's CRS, or a vector file."
+        )
+    if area:
         box = (max(box[0], area[0]), max(box[1], area[1]), min(box[2], area[2]), min(box[3], area[3]))
     return _cover(lattice, box)
 
 
 def _meet(a: Box, b: Box) -> bool:
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
-
-
-def _aoi_missed(aoi: str, box: Box) -> InputError:
-    covered = ",".join(f"{edge:.8g}" for edge in box)
-    return InputError(
-        f"The area of interest {aoi} misses the imagery, which covers {covered}. "
-        "Give the box in the grid's CRS, or a vector file."
-    )
 
 
 def _pixel_area(grid: Grid) -> float:
@@ -84,12 +73,7 @@ def _lattice(base: Grid, crs: CRS, resolution: float | None) -> Grid:
     if same_crs(base.crs, crs) and resolution in (None, base.transform.a):
         return base
     if resolution is None:
-        unit = Grid(crs, Affine.identity(), 1, 1)
-        y, x = source_position(
-            unit, base, base.height // 2 + np.array([0, 1, 0]), base.width // 2 + np.array([0, 0, 1])
-        )
-        with np.errstate(invalid="ignore"):
-            size = abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])) ** 0.5
+        size = abs(np.linalg.det(pixel_steps(Grid(crs, Affine.identity(), 1, 1), base))) ** 0.5
         resolution = float(f"{size:.2g}")
         if not 0 < resolution < math.inf:
             raise InputError("The imagery lies outside the area of the CRS given. Check `crs`.")
@@ -143,7 +127,7 @@ def _cover(lattice: Grid, box: Box) -> Grid:
         )
     col, row = (math.floor(edge + 0.01) for edge in edges[:2])
     width, height = (max(math.ceil(edge - 0.01) - first, 1) for edge, first in zip(edges[2:], (col, row), strict=True))
-    return lattice.part(Window(row, col, height, width))
+    return lattice.part(Window(col, row, width, height))
 
 
 def _raster_grid(path: Path) -> Grid:
@@ -168,15 +152,12 @@ def _aoi(text: str, crs: CRS) -> Box:
         except ValueError:
             pass
         raise InputError(f"The area of interest {text[:200]!r} is no file and no box. Write xmin,ymin,xmax,ymax.")
-    import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    try:
-        shapes = (geopandas.read_parquet if text.lower().endswith("parquet") else geopandas.read_file)(text)
-    except (DataSourceError, DataLayerError, ValueError):
+    if text.lower().endswith(RASTERS):
         grid = _raster_grid(Path(text))
         return project_box(grid.bounds, grid.crs, crs)
-    if getattr(shapes, "crs", None) is None or not np.isfinite(shapes.total_bounds).all():
-        raise InputError(f"{text}: the area of interest has no shapes or no CRS. Save it with both.")
-    left, bottom, right, top = shapes.to_crs(crs.to_wkt()).total_bounds.tolist()
-    return left, bottom, right, top
+    from sits_clean.formats.vectors import read_vector  # it loads GeoPandas, which is slow
+
+    try:
+        return tuple(read_vector(Path(text)).to_crs(crs.to_wkt()).total_bounds.tolist())
+    except InputError as error:
+        raise InputError(re.sub(r"\. [^.]*`parcels_crs.*", ". Save it with one.", str(error))) from None

@@ -2,17 +2,19 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from sits_clean.formats.dates import parse_date
+from sits_clean.formats.dates import compile_pattern, parse_date
+from sits_clean.formats.names import feature_word
+from sits_clean.settings.base import Settings
 
 
-class ImagerySettings(BaseModel):
-    """The settings of :func:`~sits_clean.imagery.cube.open_cube`."""
+class ImagerySettings(Settings):
+    """The settings of :func:`~sits_clean.open_cube`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = Settings.model_config | {"ser_json_inf_nan": "strings"}  # `nodata` may be NaN
 
     masks: list[Path] = Field(default=[], description="Cloud masks, paired by date: files, folders or globs.")
     dates: Path | None = Field(default=None, description="A list of dates, one for each band or file.")
@@ -27,9 +29,7 @@ class ImagerySettings(BaseModel):
     scale: float | None = Field(default=None, gt=0, description="Physical value = stored × scale + offset.")
     offset: float | None = Field(default=None, description="Added after the scale, in physical units.")
     nodata: float | None = Field(
-        default=None,
-        allow_inf_nan=True,
-        description="A stored value that means missing, beside the file's own.",
+        default=None, allow_inf_nan=True, description="A stored value that means missing, beside the file's own."
     )
     mask_rule: str | None = Field(
         default=None,
@@ -39,17 +39,13 @@ class ImagerySettings(BaseModel):
     start: date | None = Field(default=None, description="The first day to use.")
     end: date | None = Field(default=None, description="The last day to use.")
     aoi: str | None = Field(
-        default=None,
-        description="Area of interest: a vector or raster file, or xmin,ymin,xmax,ymax in the grid's CRS.",
+        default=None, description="Area of interest: a vector or raster file, or xmin,ymin,xmax,ymax in the grid's CRS."
     )
     grid: Path | None = Field(default=None, description="A raster whose grid the imagery is warped onto.")
     crs: str | None = Field(default=None, description="The CRS to work in, such as EPSG:2154.")
     resolution: float | None = Field(default=None, gt=0, description="Pixel size, in the units of the CRS.")
     step: int | None = Field(
-        default=None,
-        ge=1,
-        le=366,
-        description="Resample to one date every so many days, counted from the start.",
+        default=None, ge=1, le=366, description="Resample to one date every so many days, counted from the start."
     )
 
     def includes(self, day: date) -> bool:
@@ -79,3 +75,16 @@ class ImagerySettings(BaseModel):
     @classmethod
     def _day(cls, value: Any) -> Any:
         return None if value is None else parse_date(str(value))
+
+    @model_validator(mode="after")
+    def _imagery_settings_agree(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"The start, {self.start}, is after the end, {self.end}. Swap them.")
+        if self.grid and (self.crs or self.resolution):
+            raise ValueError("`grid` already fixes the CRS and resolution. Remove `crs` and `resolution`, or `grid`.")
+        names = ["ndvi", *map(feature_word, self.extra_bands)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"The bands {', '.join(names)} repeat a name. List each extra band once, without NDVI.")
+        if self.date_pattern:
+            compile_pattern(self.date_pattern)
+        return self

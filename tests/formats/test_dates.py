@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sits_clean.errors import InputError
 from sits_clean.formats.dates import compile_pattern, find_stamps, parse_date
 from sits_clean.formats.names import has_word, natural_order
-from sits_clean.imagery.products import recognise
-from sits_clean.imagery.rules import parse_rule
+from sits_clean.imagery.catalog.products import recognise
+from sits_clean.imagery.mask_rules import parse_rule
 
 
 @pytest.mark.parametrize(

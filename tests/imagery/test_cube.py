@@ -15,11 +15,12 @@ from imagery.rasters import CRS, DAYS, PLACE, assert_cube, days_of, scene, store
 from pyproj import Transformer
 from rasterio.transform import Affine
 
+from sits_clean.errors import InputError
 from sits_clean.features.schema import elapsed_days
-from sits_clean.imagery import handles, reader
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.grid import grid_of
 from sits_clean.imagery.opening import open_cube
+from sits_clean.imagery.reading import handles, reader
 from sits_clean.runtime.threads import in_threads
 
 NDVI, CLOUD = scene()
@@ -142,11 +143,10 @@ def test_files_without_a_crs_take_the_one_given(tmp_path):
     assert grid_of(cube).crs == CRS
 
 
-def test_bytes_work_but_their_scale_is_not_claimed(tmp_path):
+def test_bytes_need_their_scale(tmp_path):
     write_series(tmp_path, stored(NDVI + 1, 100, "uint8"))
-    cube = open_cube(tmp_path)
-    assert any("cannot be known" in note for note in cube.attrs["notes"])
-    assert np.corrcoef(cube.to_numpy().ravel(), NDVI.ravel())[0, 1] > 0.99999
+    with pytest.raises(InputError, match="Give `scale` and `offset`"):
+        open_cube(tmp_path)
     assert_cube(open_cube(tmp_path, scale=0.01, offset=-1), NDVI)
 
 
@@ -166,7 +166,7 @@ def test_few_files_stay_open_and_none_once_the_cube_is_gone(tmp_path, monkeypatc
         return sum(str(tmp_path) in file.path for file in psutil.Process().open_files())
 
     gc.collect()
-    monkeypatch.setattr(handles, "MAX_IDLE", len(handles._IDLE) + 4)
+    monkeypatch.setattr(handles, "MAX_IDLE", len(handles._KEPT) + 4)
     write_series(tmp_path, INT)
     cube = open_cube(tmp_path, block_pixels=200)
     assert_cube(cube, NDVI)

@@ -30,9 +30,8 @@ def series(tmp_path_factory):
     ("settings", "message"),
     [
         ({"scale": 10_000}, "The scale multiplies"),
-        ({"scale": -1}, "scale: "),
+        ({"scale": -1}, "Bad scale"),
         ({"offset": 0.1}, "needs its scale"),
-        ({"colour": "red"}, "colour: "),
         ({"start": "01/02/2021"}, "2021-01-02 or 2021-02-01"),
         ({"start": "2022-01-01"}, "No image lies between 2022-01-01"),
         ({"start": "2021-05-01", "end": "2021-04-01"}, "after the end"),
@@ -59,8 +58,8 @@ def test_wrong_settings(series, settings, message):
     ("name", "values", "options", "message"),
     [
         ("ndvi_20210701.tif", stored(NDVI[0], 100), {}, "ndvi_20210701.tif: values stay within ±100"),
-        ("ndvi_20210701.tif", stored(NDVI[0] + 1, 127, "uint8"), {}, "20210701.tif: NDVI stored as bytes"),
-        ("ndvi_20210701.tif", stored(NDVI[0] + 2, dtype="uint16"), {}, "not NDVI at any usual scale"),
+        ("ndvi_20210701.tif", stored(NDVI[0] + 1, 127, "uint8"), {}, "20210701.tif: .*do not show how NDVI is stored"),
+        ("ndvi_20210701.tif", stored(NDVI[0] + 2, dtype="uint16"), {}, "do not show how NDVI is stored"),
         ("ndvi_20210701.tif", INT[0], {"crs": None}, "20210701.tif: no CRS"),
         ("ndvi_20210701.tif", INT[0], {"crs": "EPSG:32718"}, "far apart"),
         ("ndvi_20211345.tif", INT[0], {}, "20211345.tif: no date"),
@@ -77,8 +76,8 @@ def test_one_odd_file(tmp_path, name, values, options, message):
 @pytest.mark.parametrize(
     ("names", "values", "message"),
     [
-        (["{}_B04.tif", "{}_B08.tif"], INT, "--red and --nir"),
-        (["{}_red.tif", "{}_nir.tif"], INT.astype("uint16") + 7273, "seem to have an offset"),
+        (["{}_B04.tif", "{}_B08.tif"], INT, "`red` and `nir`"),
+        (["{}_red.tif", "{}_nir.tif"], INT.astype("uint16") + 7273, "offset cannot be known"),
         (["{}_B04.tif"], INT, "spectral bands"),
         (["raw/ndvi_{}.tif", "smooth/ndvi_{}.tif"], INT, "two kinds of image"),
         (["image_{}.tif"], np.stack([INT] * 4, axis=1), "4 bands and one date"),
@@ -95,7 +94,7 @@ def test_series_that_are_not_ndvi(tmp_path, names, values, message):
 def test_masks_whose_meaning_is_unclear(tmp_path):
     write_series(tmp_path / "ndvi", np.where(CLOUD, INT // 20, INT))
     write_series(tmp_path / "a", 1 - MASK, "{}.tif")
-    refused(tmp_path / "ndvi", "look like cloud.*--mask-rule zero", masks=tmp_path / "a")
+    refused(tmp_path / "ndvi", "look like cloud.*mask_rule=.zero", masks=tmp_path / "a")
     write_series(tmp_path / "b", 4 + 5 * MASK, "{}.tif")
     refused(tmp_path / "ndvi", "hold 4, 9; which of these are cloud", masks=tmp_path / "b")
 
@@ -127,7 +126,7 @@ def test_inspection_lists_all_problems_and_what_was_understood(tmp_path):
     assert len(inventory.problems) == 5
     assert inventory.grid.transform == PLACE
     last = inventory.table.iloc[-1].tolist()
-    assert last[:6] == [files[5].name, DAYS[5], "NDVI", 1e-4, 0, "inferred"]
+    assert last[:6] == [files[5].name, DAYS[5], "NDVI", 1e-4, 0, "values"]
     assert last[6:] == [f"mask_{DAYS[5]}.tif (nonzero)", CLOUD[5].mean()]
 
 

@@ -201,7 +201,7 @@ def test_baselines_mix_and_extra_bands_take_their_offsets(tmp_path):
 
 def test_an_offset_that_was_already_removed_is_not_removed_again(tmp_path):
     safe(tmp_path, "0500", 0)
-    with pytest.raises(InputError, match=r"applied already\. Give --offset 0"):
+    with pytest.raises(InputError, match=r"applied already\. Give `offset=0`"):
         open_cube(tmp_path)
     assert_cube(open_cube(tmp_path, offset=0), [EXPECTED], [DAY], atol=1e-6)
 

@@ -9,7 +9,7 @@ from farmland import pixels, refusal
 
 import sits_clean
 from sits_clean.imagery import blocks, opening
-from sits_clean.imagery.chunks import regular_chunks
+from sits_clean.imagery.reading.chunks import regular_chunks
 
 distributed = pytest.importorskip("distributed")
 

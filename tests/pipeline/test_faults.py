@@ -12,7 +12,8 @@ from farmland import DATES, Scene, ndvi_of, pixels, refusal, true_crops, write_s
 
 import sits_clean
 from sits_clean import BlockRunner
-from sits_clean.imagery import chunks, opening
+from sits_clean.imagery import opening
+from sits_clean.imagery.reading import chunks
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.pipeline import resources, run
 
@@ -23,7 +24,8 @@ SIGNALLED = """
 import os, sys
 from contextlib import nullcontext
 from sits_clean.cli import main
-from sits_clean.imagery import chunks, opening
+from sits_clean.imagery import opening
+from sits_clean.imagery.reading import chunks
 opening.choose_chunks = lambda grid, *_: chunks.regular_chunks(grid, 12, grid.width)
 def progress(stage, done, total):
     if (stage, done) == ("Mapping", 2):

@@ -8,10 +8,9 @@ from datetime import date
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.date_list import DateList
 from sits_clean.formats.dates import Stamp, find_stamps, read_series, shared_readings
-from sits_clean.imagery.grid import Grid
-from sits_clean.imagery.products import recognise
-from sits_clean.imagery.sources import Layer
-from sits_clean.imagery.warp import overlap
+from sits_clean.imagery.catalog.products import recognise
+from sits_clean.imagery.grid import Grid, overlap
+from sits_clean.imagery.images import Layer
 
 _REMEDY = "Give `date_pattern`, such as %d-%m-%Y, or a list of dates with `dates`."
 

@@ -7,13 +7,13 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
 
 from sits_clean.errors import InputError
 from sits_clean.formats.names import natural_order
-from sits_clean.imagery.findings import Findings
+from sits_clean.imagery.diagnostics import Diagnostics
+from sits_clean.imagery.images import File
 
 MAX_FILES = 200_000
 MAX_METADATA_BYTES = 20_000_000
@@ -26,46 +26,11 @@ _ARCHIVE_FAULTS = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 
-@dataclass(frozen=True)
-class File:
-    """A file on disk, or a ``member`` of the archive there.
-
-    ``folders`` leads from the file up to what the user pointed at; ``named`` says it was this file.
-    """
-
-    disk: Path
-    member: str = ""
-    folders: tuple[str, ...] = ()
-    named: bool = False
-
-    @property
-    def path(self) -> str:
-        """The full path, an archive counting as a folder."""
-        return f"{self.disk.as_posix()}/{self.member}" if self.member else self.disk.as_posix()
-
-    @property
-    def name(self) -> str:
-        """The file's own name."""
-        return self.path.rpartition("/")[2]
-
-    @property
-    def stem(self) -> str:
-        """The name without its extension."""
-        return self.name.rpartition(".")[0] or self.name
-
-    @property
-    def gdal_path(self) -> str:
-        """The path by which GDAL opens the file."""
-        if not self.member:
-            return str(self.disk)
-        return f"/vsi{'zip' if self.disk.suffix.lower() == '.zip' else 'tar'}/{self.path}"
-
-
-def find_files(paths: Paths, findings: Findings) -> list[File]:
+def find_files(paths: Paths, diagnostics: Diagnostics) -> list[File]:
     """The rasters that files, folders and globs stand for, each once and in natural order."""
     found: dict[tuple[Path, str], File] = {}
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        with findings.collecting():
+        with diagnostics.collecting():
             for file in _expand(os.path.expanduser(given)):  # noqa: PTH111 (Path.expanduser raises on ~nobody)
                 found.setdefault((Path(os.path.realpath(file.disk)), file.member), file)
     return sorted(found.values(), key=lambda file: (natural_order(file.path), file.path))
@@ -136,13 +101,16 @@ def _members(path: Path) -> list[str]:
         raise InputError(f"{path}: the archive is incomplete or damaged. Download it again.") from None
 
 
-def read_metadata(file: File, name: str) -> tuple[Path, str] | None:
-    """The place on disk and the text of the file ``name``, beside ``file`` or a few folders up."""
+def read_metadata(file: File, name: str) -> tuple[Path, dict[str, str]] | None:
+    """The place on disk of the XML file ``name``, beside ``file`` or a few folders up, and each element's text."""
     for folder in list(PurePosixPath(file.member).parents if file.member else file.disk.parents)[:5]:
-        with suppress(KeyError, *_ARCHIVE_FAULTS):
-            if file.member:
-                with zipfile.ZipFile(file.disk) as zipped, zipped.open(str(folder / name)) as stream:
-                    return file.disk, stream.read(MAX_METADATA_BYTES).decode("latin-1")
-            with Path(folder, name).open("rb") as stream:
-                return Path(folder, name), stream.read(MAX_METADATA_BYTES).decode("latin-1")
+        path = file.disk if file.member else Path(folder, name)
+        try:
+            with (zipfile.Path(path, str(folder / name)) if file.member else path).open("rb") as stream:
+                elements = ElementTree.fromstring(stream.read(MAX_METADATA_BYTES)).iter()
+            return path, {element.tag.rpartition("}")[2]: (element.text or "").strip() for element in elements}
+        except ElementTree.ParseError:
+            raise InputError(f"{path}: {name} is truncated or damaged. Download it again.") from None
+        except (KeyError, *_ARCHIVE_FAULTS):
+            continue
     return None

@@ -1,16 +1,16 @@
 """Images from the files of known products."""
 
 from collections import defaultdict
+from pathlib import Path
 
 from sits_clean.formats.dates import find_stamps
 from sits_clean.formats.names import has_word
-from sits_clean.imagery.files import File
-from sits_clean.imagery.findings import Findings
-from sits_clean.imagery.images import Band, Image, Mask
-from sits_clean.imagery.products import Product, Scene, recognise
-from sits_clean.imagery.rules import parse_rule
-from sits_clean.imagery.sources import Layer
-from sits_clean.imagery.warp import overlap
+from sits_clean.imagery.catalog.files import read_metadata
+from sits_clean.imagery.catalog.products import Product, Scene, recognise
+from sits_clean.imagery.diagnostics import Diagnostics
+from sits_clean.imagery.grid import overlap
+from sits_clean.imagery.images import Band, File, Image, Layer, Mask
+from sits_clean.imagery.mask_rules import parse_rule
 from sits_clean.settings.imagery import ImagerySettings
 
 
@@ -48,7 +48,9 @@ def scene_of(layer: Layer) -> Scene | None:
     return recognise(layer.description if described else layer.source.file.path)
 
 
-def scene_images(layers: list[Layer], settings: ImagerySettings, findings: Findings) -> tuple[list[Image], list[Layer]]:
+def scene_images(
+    layers: list[Layer], settings: ImagerySettings, diagnostics: Diagnostics
+) -> tuple[list[Image], list[Layer]]:
     """The images of known products, and the layers that belong to none."""
     scenes: dict[Scene | None, list[Layer]] = defaultdict(list)
     for layer in layers:
@@ -65,26 +67,49 @@ def scene_images(layers: list[Layer], settings: ImagerySettings, findings: Findi
         if not settings.includes(scene.day):
             continue
         if not anchors and (lone := _select(members, nir)):
-            findings.problem("{}: the red band of this scene is missing. Add it, or leave the scene out.", lone[0])
+            diagnostics.problem("{}: the red band of this scene is missing. Add it, or leave the scene out.", lone[0])
         # Clips and export tiles of one scene are images of their own; a second copy is not.
         for anchor in {layer.source.grid: layer for layer in reversed(anchors)}.values():
             wanted = dict(zip(settings.extra_bands, extras, strict=True))
             wanted = wanted if ndvi else {"near-infrared": nir} | wanted
             found = {name: _beside(anchor, members, words) for name, words in wanted.items()}
             for name in (name for name, layer in found.items() if layer is None):
-                findings.problem(
+                diagnostics.problem(
                     f"{{}}: the {name} band of this scene is missing. Add it, or leave the scene out.", anchor
                 )
             if all(found.values()):
-                bands = [Band(layer) for layer in (anchor, *found.values()) if layer]
+                encoding, metadata = _encoding(scene, anchor.source.file)
+                bands = [Band(layer, *encoding, scene.product.fill) for layer in (anchor, *found.values()) if layer]
+                if ndvi:
+                    # The index that a provider ships is int16. In another type, someone else has made it.
+                    fill = tuple(value for value in scene.product.fill if value not in (0, -1000))
+                    bands[0] = Band(anchor, 1e-4, 0, "product" if anchor.dtype == "int16" else "unknown", fill)
                 masks = [
                     Mask(mask, parse_rule(rule), certain=True)
                     for words, rule in scene.product.masks.items()
                     if (mask := _beside(anchor, members, words))
                 ]
                 own = 1 if ndvi else 2
-                images.append(Image(scene.day, bands[:own], bands[own:], masks, scene))
+                images.append(Image(scene.day, bands[:own], bands[own:], masks, scene.product.name, metadata))
     return images, [layer for layer in layers if layer not in claimed]
+
+
+def _encoding(scene: Scene, file: File) -> tuple[tuple[float, float, str], tuple[Path, ...]]:
+    """The scale, offset and basis of a scene's reflectance, and the metadata file that states them."""
+    product = scene.product
+    found = read_metadata(file, product.metadata.format(scene=scene.name)) if product.metadata else None
+    if found and not found[1].get("PRODUCT_START_TIME", str(scene.day)).startswith(str(scene.day)):
+        found = None
+    stated, read = (found[1], found[:1]) if found else ({}, ())
+    divisor = float(stated.get("REFLECTANCE_QUANTIFICATION_VALUE") or stated.get("BOA_QUANTIFICATION_VALUE") or 0)
+    scale = 1 / divisor if divisor > 0 else product.scale
+    if product.offset is not None:
+        return (scale, product.offset, "metadata" if divisor > 0 else "product"), read
+    if added := stated.get("BOA_ADD_OFFSET"):
+        return (scale, float(added) * scale, "metadata"), read
+    if baseline := stated.get("PROCESSING_BASELINE", "").replace(".", "") or scene.baseline:
+        return (scale, -0.1 if int(baseline) >= 400 else 0.0, "processing baseline"), read
+    return (scale, 0.0, "unknown"), read
 
 
 def _select(layers: list[Layer], words: str) -> list[Layer]:

@@ -5,85 +5,15 @@ The answer for a pixel depends on that pixel alone, never on the block that it i
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from pyproj import Transformer
-from pyproj.exceptions import ProjError
-from rasterio.crs import CRS
+from rasterio.windows import Window
 
-from sits_clean.errors import InputError
-from sits_clean.imagery.grid import Grid, Window
+from sits_clean.imagery.grid import Grid, same_crs, shift, source_position
 from sits_clean.runtime.compiled import kernel
 
 # Between CRSs, every 32nd pixel is projected exactly and the rest interpolated: for 30 m pixels, to a few cm.
 SPACING = 32
-# A centre that falls on a pixel's edge goes to the next pixel, however it was rounded.
-NUDGE = 1e-6
-Box = tuple[float, float, float, float]
-
-
-@lru_cache(maxsize=256)
-def _transformer(source: str, target: str) -> Transformer | None:
-    if source == target or CRS.from_wkt(source) == CRS.from_wkt(target):
-        return None
-    try:
-        return Transformer.from_crs(source, target, always_xy=True)
-    except ProjError:
-        names = " to ".join(wkt.split('"')[1] for wkt in (source, target))
-        raise InputError(f"There is no way to convert {names}. Give the rasters their true CRS.") from None
-
-
-def _between(source: CRS, target: CRS) -> Transformer | None:
-    return _transformer(source.to_wkt(), target.to_wkt())
-
-
-def same_crs(first: CRS, second: CRS) -> bool:
-    """Whether two CRSs are one, however they are written."""
-    return _between(first, second) is None
-
-
-def project_box(box: Box, source: CRS, target: CRS) -> Box:
-    """The bounds of a box in another CRS; infinite where that CRS does not reach."""
-    transformer = _between(source, target)
-    try:
-        return transformer.transform_bounds(*box) if transformer else box
-    except ProjError:
-        return (np.inf,) * 4
-
-
-def overlap(first: Grid, second: Grid) -> tuple[float, float]:
-    """The share of each grid's bounds that the other covers."""
-    a, b = tuple(first.bounds), project_box(second.bounds, second.crs, first.crs)
-    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-    if not (width > 0 and height > 0):
-        return 0.0, 0.0
-    return width * height / ((a[2] - a[0]) * (a[3] - a[1])), width * height / ((b[2] - b[0]) * (b[3] - b[1]))
-
-
-def shift(source: Grid, grid: Grid) -> tuple[int, int] | None:
-    """The source's row and column at the grid's origin, if their pixels coincide; None if it needs a warp."""
-    if source is grid:
-        return 0, 0
-    if not same_crs(grid.crs, source.crs):
-        return None
-    s, t = source.transform, grid.transform
-    row, col = (t.f - s.f) / (s.e or np.nan), (t.c - s.c) / (s.a or np.nan)
-    if s.b or s.d or t.b or t.d or not np.isfinite(row + col):
-        return None
-    drift = abs(t.a / s.a - 1) * grid.width, abs(t.e / s.e - 1) * grid.height
-    fits = max(*drift, abs(row - round(row)), abs(col - round(col))) < 0.01
-    return (round(row), round(col)) if fits else None
-
-
-def source_position(source: Grid, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The source's fractional rows and columns at the centres of some of the grid's pixels."""
-    t, s = grid.transform, ~source.transform
-    x, y = t.a * (cols + 0.5) + t.b * (rows + 0.5) + t.c, t.d * (cols + 0.5) + t.e * (rows + 0.5) + t.f
-    if transformer := _between(grid.crs, source.crs):
-        x, y = transformer.transform(x, y)
-    with np.errstate(invalid="ignore"):
-        return s.d * x + s.e * y + s.f + NUDGE, s.a * x + s.b * y + s.c + NUDGE
 
 
 @dataclass(frozen=True)
@@ -95,8 +25,8 @@ class Lookup:
     """
 
     window: Window
-    index: tuple[np.ndarray, ...] = ()
-    outside: np.ndarray | None = None
+    index: tuple[np.ndarray, ...]
+    outside: np.ndarray
 
     def place(self, values: np.ndarray) -> np.ndarray:
         """The window's values on the block; arbitrary where ``outside``."""
@@ -107,7 +37,7 @@ class Lookup:
 
 def look_up(source: Grid, grid: Grid, block: Window) -> Lookup | None:
     """The lookup for a block of the grid; None if the source misses the block."""
-    rows, cols = block.row + np.arange(block.height), block.col + np.arange(block.width)
+    rows, cols = block.row_off + np.arange(block.height), block.col_off + np.arange(block.width)
     if offset := shift(source, grid):
         return _separable(source, rows + offset[0], cols + offset[1])
     s, t = source.transform, grid.transform
@@ -125,26 +55,24 @@ def look_up(source: Grid, grid: Grid, block: Window) -> Lookup | None:
     if window is None:
         return None
     index = np.empty((block.height, block.width), np.intp)
-    _locate(down, across, spacing, block.row % spacing, block.col % spacing, *window, index)
-    outside = index < 0
-    return Lookup(window, (index,), outside if outside.any() else None)
+    _locate(down, across, spacing, block.row_off % spacing, block.col_off % spacing, *window.flatten(), index)
+    return Lookup(window, (index,), index < 0)
 
 
 def _covering(source: Grid, rows: np.ndarray, cols: np.ndarray) -> Window | None:
     top, bottom = max(int(np.floor(rows.min())), 0), min(int(np.floor(rows.max())) + 1, source.height)
     left, right = max(int(np.floor(cols.min())), 0), min(int(np.floor(cols.max())) + 1, source.width)
-    return Window(top, left, bottom - top, right - left) if top < bottom and left < right else None
+    return Window(left, top, right - left, bottom - top) if top < bottom and left < right else None
 
 
 def _separable(source: Grid, rows: np.ndarray, cols: np.ndarray) -> Lookup | None:
     window = _covering(source, rows, cols)
     if window is None:
         return None
-    rows, cols = rows - window.row, cols - window.col
-    if np.array_equal(rows, np.arange(window.height)) and np.array_equal(cols, np.arange(window.width)):
-        return Lookup(window)
-    off_rows, off_cols = (rows < 0) | (rows >= window.height), (cols < 0) | (cols >= window.width)
-    return Lookup(window, (rows, cols), off_rows[:, None] | off_cols if off_rows.any() or off_cols.any() else None)
+    rows, cols = rows - window.row_off, cols - window.col_off
+    outside = ((rows < 0) | (rows >= window.height))[:, None] | ((cols < 0) | (cols >= window.width))
+    plain = np.array_equal(rows, np.arange(window.height)) and np.array_equal(cols, np.arange(window.width))
+    return Lookup(window, () if plain else (rows, cols), outside)
 
 
 @kernel
@@ -154,10 +82,10 @@ def _locate(
     spacing: int,
     first_row: int,
     first_col: int,
-    top: int,
     left: int,
-    height: int,
+    top: int,
     width: int,
+    height: int,
     index: np.ndarray,
 ) -> None:
     """Interpolate source positions between nodes; -1 off the window."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sits_clean.errors import InputError, listed
 
 
-class Findings:
+class Diagnostics:
     """Notes and problems. A sentence has ``{}`` where its culprits go, and is said once for them all."""
 
     def __init__(self) -> None:

@@ -14,15 +14,15 @@ class Product:
 
     ``pattern`` finds the acquisition ``date`` in a path or band description; its other groups tell scenes
     apart. ``bands`` and the keys of ``masks`` are words in a file name or band description, the preferred one
-    first; ``word#2`` is the second band of such a file. The first mask is the cloud mask. A ``scale`` or
-    ``offset`` of None varies by scene, and ``metadata`` names the file that states it.
+    first; ``word#2`` is the second band of such a file. The first mask is the cloud mask. An ``offset`` of
+    None varies by scene. ``metadata`` names a file whose scale and offset go before these.
     """
 
     name: str
     pattern: str
     bands: dict[str, str]
     masks: dict[str, str]
-    scale: float | None
+    scale: float
     offset: float | None
     fill: tuple[float, ...]
     metadata: str | None = None
@@ -89,7 +89,7 @@ def _muscate(name: str, satellite: str, bands: dict[str, str]) -> Product:
         rf"(?P<scene>{satellite}[-A-Z0-9]*_(?P<date>\d{{8}})-\d{{6}}-\d{{3}}_L2A_[^_/]+_[A-Z]_V[-\d]+)",
         bands,
         {"clm_r1|clm_xs|clm": "nonzero", "edg_r1|edg_xs|edg": "nonzero"},
-        None,
+        1e-4,
         0,
         (-10000,),
         "{scene}_MTD_ALL.xml",

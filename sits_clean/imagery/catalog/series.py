@@ -6,15 +6,13 @@ from datetime import date
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.date_list import DateList, read_date_list
-from sits_clean.formats.dates import compile_pattern, find_stamps
+from sits_clean.formats.dates import MONTHS, compile_pattern, find_stamps
 from sits_clean.formats.names import tokens
-from sits_clean.imagery.findings import Findings
-from sits_clean.imagery.images import Band, Image, When
-from sits_clean.imagery.masks import likeness
-from sits_clean.imagery.roles import select
-from sits_clean.imagery.sources import Layer
-from sits_clean.imagery.timeline import listed_dates, looks_dated, own_dates, places
-from sits_clean.imagery.warp import overlap
+from sits_clean.imagery.catalog.dating import listed_dates, looks_dated, own_dates, places
+from sits_clean.imagery.catalog.roles import likeness, select
+from sits_clean.imagery.diagnostics import Diagnostics
+from sits_clean.imagery.grid import overlap
+from sits_clean.imagery.images import Band, Image, Layer, When, by_day
 from sits_clean.settings.imagery import ImagerySettings
 
 STATISTICS = {"std", "stdev", "stddev", "sd", "var", "variance", "count", "anomaly", "diff", "error", "uncertainty"}
@@ -51,19 +49,19 @@ class Timeline:
 
 
 def series_images(
-    roles: dict[Layer, str], beside_products: bool, settings: ImagerySettings, findings: Findings
+    roles: dict[Layer, str], beside_products: bool, settings: ImagerySettings, diagnostics: Diagnostics
 ) -> tuple[list[Image], Timeline]:
     """The images that some layers make, and their timeline."""
     layers = [layer for layer, role in roles.items() if role != "mask"]
-    anchors, nir = _main_bands(layers, roles, beside_products, settings, findings)
+    anchors, nir = _main_bands(layers, roles, beside_products, settings, diagnostics)
     extras = {name: select(layers, name) for name in settings.extra_bands}
     if not nir:
         anchors = [layer for layer in anchors if not any(layer in found for found in extras.values())]
-    timeline = _timeline(anchors, roles, beside_products, settings, findings)
+    timeline = _timeline(anchors, roles, beside_products, settings, diagnostics)
     companions = ({"near-infrared": nir} if nir else {}) | extras
     used = {layer.source for found in (timeline.dates, *companions.values()) for layer in found}
     if skipped := [layer.source.file.name for layer in layers if layer.source not in used]:
-        findings.note("Skipped, as not part of the series: {}.", *skipped)
+        diagnostics.note("Skipped, as not part of the series: {}.", *skipped)
     if not timeline.dates:
         return [], timeline
     by_date: dict[tuple[str, When | None], list[Layer]] = defaultdict(list)
@@ -83,7 +81,7 @@ def series_images(
             if options:
                 bands.append(Band(max((likeness(anchor, one), -n, one) for n, one in enumerate(options))[2]))
             else:
-                findings.problem(f"{{}}: no {name} band for this date. Add it, or leave the date out.", anchor)
+                diagnostics.problem(f"{{}}: no {name} band for this date. Add it, or leave the date out.", anchor)
         if len(bands) > len(companions):
             images.append(Image(when, bands[: 1 + bool(nir)], bands[1 + bool(nir) :]))
     _refuse_twins(images)
@@ -100,7 +98,7 @@ def _main_bands(
     roles: dict[Layer, str],
     optional: bool,
     settings: ImagerySettings,
-    findings: Findings,
+    diagnostics: Diagnostics,
 ) -> tuple[list[Layer], list[Layer]]:
     """NDVI layers and nothing, or red and near-infrared layers."""
     having: dict[str, list[Layer]] = defaultdict(list)
@@ -121,7 +119,7 @@ def _main_bands(
     if having["ndvi"] or len(having["unnamed"]) > len(having["other"]) or optional or not layers:
         return [layer for layer in layers if roles[layer] in ("ndvi", "unnamed")], []
     if having["index"]:
-        findings.note("No file is named NDVI; another index is used in its place: {}.", *having["index"])
+        diagnostics.note("No file is named NDVI; another index is used in its place: {}.", *having["index"])
         return having["index"], []
     raise InputError(
         f"{listed(layers, 3)}: these look like spectral bands, not NDVI. Name the two to use with `red` and "
@@ -134,7 +132,7 @@ def _timeline(
     roles: dict[Layer, str],
     dated_only: bool,
     settings: ImagerySettings,
-    findings: Findings,
+    diagnostics: Diagnostics,
 ) -> Timeline:
     pattern = settings.date_pattern
     named = [layer for layer in anchors if roles[layer] == "ndvi"]
@@ -145,31 +143,41 @@ def _timeline(
         return Timeline(dict(listed_dates(chosen, dates)), pattern, from_list=True)
     own = own_dates(anchors, pattern)
     texts = (f"{layer.source.file.path} {layer.description}".lower() for layer in anchors)
-    if pattern and anchors and not any(map(compile_pattern(pattern).search, texts)):
+    if pattern and anchors and not any(map(compile_pattern(pattern)[0].search, texts)):
         raise InputError(f"The date pattern {pattern!r} is not found in {listed(anchors, 3)}. Correct or remove it.")
     undated = [layer for layer in anchors if layer not in own]
     if not own and not dated_only:
         stack = named or anchors
         _refuse_single_date_stacks(stack, bool(named), pattern)
         if stack:
-            findings.note("The images have no dates; they are used in file and band order. `dates` gives them dates.")
+            diagnostics.note(
+                "The images have no dates; they are used in file and band order. `dates` gives them dates."
+            )
         return Timeline(dict(places(stack)), pattern)
     # A DEM or a yearly maximum may lie beside the series. An image that has only lost its date may not.
     files = {layer.source for layer in own}
     outnumbered = not dated_only and len({layer.source for layer in undated}) > len(own)
     for layer in undated:
         if outnumbered or layer.source in files or layer.source.file.named or looks_dated(layer):
-            findings.problem(
+            diagnostics.problem(
                 "{}: no date in the name, unlike the other images. Rename it, leave it out or give `dates`.",
                 layer,
             )
-    taken = {own[layer] for layer in named if layer in own}
-    kept = {
-        layer: own[layer]
-        for layer in anchors
-        if layer in own and (roles[layer] != "unnamed" or own[layer] not in taken)
-    }
-    return Timeline(dict(kept), pattern)
+    # Beside files that are named NDVI, another series, or a file of another name, may hold anything.
+    taken, known = {own[layer] for layer in named if layer in own}, set().union(*map(_words, named))
+    unnamed = [layer for layer in own if roles[layer] == "unnamed" and taken]
+    others = {_words(layer) for layer in unnamed if own[layer] in taken}
+    for layer in unnamed:
+        if _words(layer) in others:
+            del own[layer]
+        elif not _words(layer) <= known:
+            diagnostics.problem("{}: not named NDVI, unlike the others. Put NDVI in the name, or leave it out.", layer)
+    return Timeline({layer: own[layer] for layer in anchors if layer in own}, pattern)
+
+
+def _words(layer: Layer) -> frozenset[str]:
+    words = tokens(f"{layer.source.file.path} {layer.description}")
+    return frozenset(word for word in words if word.isalpha() and word not in MONTHS)
 
 
 def _refuse_single_date_stacks(layers: list[Layer], named_ndvi: bool, pattern: str | None) -> None:
@@ -186,21 +194,15 @@ def _refuse_single_date_stacks(layers: list[Layer], named_ndvi: bool, pattern: s
 
 def _refuse_twins(images: list[Image]) -> None:
     """Images of one day are merged, which is wrong if they are two kinds of file for the same ground."""
-    days: dict[When, list[Image]] = defaultdict(list)
-    for image in images:
-        days[image.when].append(image)
-
-    def words(layer: Layer) -> set[str]:
-        return set(filter(str.isalpha, tokens(f"{layer.source.file.path} {layer.description}")))
-
+    days = by_day(images)
     twins = {
         when: (first.layer, other.layer)
         for when, (first, *rest) in days.items()
         for other in rest
-        if other.grid == first.grid and words(other.layer) != words(first.layer)
+        if other.grid == first.grid and _words(other.layer) != _words(first.layer)
     }
     for one, other in twins.values():
-        if len(twins) > max(2, len(days) / 2) or (words(one) ^ words(other)) & STATISTICS:
+        if len(twins) > max(2, len(days) / 2) or (_words(one) ^ _words(other)) & STATISTICS:
             raise InputError(
                 f"{len(twins)} of {len(days)} dates have two kinds of image, such as {one.source.file.path} and "
                 f"{other.source.file.path}. Select the NDVI with a glob or its own folder, or name two bands with "

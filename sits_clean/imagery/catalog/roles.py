@@ -5,21 +5,48 @@ from collections import defaultdict
 
 import numpy as np
 
-from sits_clean.formats.names import has_word
-from sits_clean.imagery.masks import NAMED_LAYERS, names_of
-from sits_clean.imagery.probe import small_windows
-from sits_clean.imagery.sources import Layer, Source
+from sits_clean.features.schema import OTHER_INDICES
+from sits_clean.formats.names import has_word, tokens
+from sits_clean.imagery.calibration.evidence import small_windows
+from sits_clean.imagery.grid import overlap
+from sits_clean.imagery.images import Layer, Source
 
+NAMED_MASKS = {
+    "scl": "scl",
+    "qa_pixel": "qa_pixel",
+    "pixel_qa": "pixel_qa",
+    "cfmask": "fmask",
+    "reliability|summaryqa": "reliability",
+    "qa60": "qa60",
+    "clm|nua": "nonzero",
+}
 _MASK_WORDS = (
     "mask|masks|msk|cloud|clouds|cloudmask|cloudmasks|cmask|fmask|cld|shadow|shadows|qa|valid|clear|datamask"
     "|masque|masques|nuage|nuages"
 )
-_INDICES = "evi|evi2|savi|msavi|ndwi|ndmi|ndre|nbr|gndvi|lai|fapar|fcover"
 _OTHERS = (
     "blue|green|swir|swir1|swir2|mir|rededge|tci|rgb|aot|wvp|quality|zenith|azimuth|day_of_the_year"
     "|dem|lulc|landcover|quicklook|thumbnail"
 )
 _BAND = re.compile(r"(?<![a-z])(?:b|band_?)(\d\d?)a?(?![a-z0-9])|(?<![a-z])doy$", re.IGNORECASE)
+
+
+def names_of(layer: Layer) -> list[str]:
+    """What a layer is called, the most telling name first."""
+    return [layer.description, layer.source.file.stem, *layer.source.file.folders]
+
+
+def likeness(layer: Layer, other: Layer) -> tuple[float, int]:
+    """How surely two layers of one date belong together: by area, and then by the words of their paths."""
+    first, second = (tokens(f"{one.source.file.path} {one.description}") for one in (layer, other))
+    return round(min(overlap(layer.source.grid, other.source.grid)), 1), len(first & second)
+
+
+def index_name(*names: str) -> str:
+    """The index that the first telling name states; NDVI if none does."""
+    return next(
+        (index for name in names for index in ("ndvi", *OTHER_INDICES.split("|")) if has_word(name, index)), "ndvi"
+    )
 
 
 def role_of(layer: Layer) -> str:
@@ -32,9 +59,9 @@ def role_of(layer: Layer) -> str:
         # A folder is named for a project or a place as often as for what it holds: only a bare word counts.
         bare = name if level < 2 or re.fullmatch(r"[\W\d_]*[a-z]+[\W\d_]*", name, re.IGNORECASE) else ""
         says_ndvi = has_word(name, "ndvi")
-        if has_word(bare, "|".join(NAMED_LAYERS)) and not says_ndvi:
+        if has_word(bare, "|".join(NAMED_MASKS)) and not says_ndvi:
             return "mask"
-        mask_word = has_word(name, "|".join([_MASK_WORDS, *NAMED_LAYERS]))
+        mask_word = has_word(name, "|".join([_MASK_WORDS, *NAMED_MASKS]))
         if mask_word and _holds_flags(layer, strictly=level > 1 or has_word(name, "ndvi|free")):
             return "mask"
         if says_ndvi and (level < 2 or bare):
@@ -42,7 +69,7 @@ def role_of(layer: Layer) -> str:
         colours = [colour for colour in ("red", "nir") if has_word(bare, colour)]
         if len(colours) == 1 and not has_word(bare, "red_edge"):
             return colours[0]
-        if has_word(bare, _INDICES):
+        if has_word(bare, OTHER_INDICES):
             return "index"
         number = _BAND.search(bare)
         # "Band 3" as the description of band 3 says nothing.

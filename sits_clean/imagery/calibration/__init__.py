@@ -1,0 +1,1 @@
+"""From stored to physical values: the scale, offset, fill values and mask rules of a list of images."""

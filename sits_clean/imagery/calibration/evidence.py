@@ -1,0 +1,71 @@
+"""A few thousand stored values from each image: the evidence for scales, fill values and mask rules."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from sits_clean.imagery.diagnostics import Diagnostics
+from sits_clean.imagery.grid import Grid, overlap
+from sits_clean.imagery.images import Band, Image, Source
+from sits_clean.imagery.reading.chunks import Chunks, regular_chunks
+from sits_clean.imagery.reading.reader import Block, Placed, Stored, hidden_pixels, joined
+
+DECODED = 150_000  # pixels looked at in each image
+KEPT = 12_000
+
+Evidence = dict[Image, Stored]
+
+
+def gather(images: Sequence[Image], grid: Grid | None, diagnostics: Diagnostics, pixels: int = DECODED) -> Evidence:
+    """The same pixels of each of an image's layers. The search for values in a blank file keeps to ``grid``."""
+    by_source: dict[Source, list[Image]] = defaultdict(list)
+    for image in images:
+        by_source[image.layer.source].append(image)
+    evidence: Evidence = {}
+    for index, group in enumerate(by_source.values()):
+        with diagnostics.collecting():
+            # Each file starts elsewhere, so that a series is seen all over.
+            evidence |= _from_source(group, index, grid, pixels)
+    return evidence
+
+
+def small_windows(source: Source) -> Chunks:
+    """Windows of whole stored blocks and about 50,000 pixels."""
+    rows, columns = source.block
+    width = min(columns * max(256 // columns, 1), source.grid.width)
+    return regular_chunks(source.grid, rows * max(DECODED // 3 // (rows * width), 1), width)
+
+
+def _from_source(images: list[Image], start: int, grid: Grid | None, pixels: int) -> Evidence:
+    source = images[0].layer.source
+    parts: dict[Image, list[list[Placed]]] = {image: [] for image in images}
+    seen = dict.fromkeys(images, 0)
+    for tried, window in enumerate(small_windows(source).scattered(start)):
+        pending = [image for image in images if seen[image] < pixels]
+        if not pending:
+            break
+        if tried > 100 and grid and not overlap(source.grid.part(window), grid)[0]:
+            continue
+        block, size = Block(source.grid, window, pending), window.width * window.height
+        stride = max(min(max(pixels, size), source.grid.width * source.grid.height) // KEPT, 1) | 1
+        for image in pending:
+            placed = [block.stored(layer) for layer in image.layers]
+            # A window of one value is mostly fill. Keep one, and search on for real values.
+            varied = np.fmin.reduce(placed[0][0], None) < np.fmax.reduce(placed[0][0], None)
+            if varied or not parts[image]:
+                picked = np.arange(0, size, stride)
+                if varied:
+                    picked = np.union1d(picked, [np.nanargmin(placed[0][0]), np.nanargmax(placed[0][0])])
+                parts[image].append([(values.take(picked), outside.take(picked)) for values, outside in placed])
+            seen[image] += size if varied else 0
+    return {
+        image: Stored({layer: joined(pieces) for layer, *pieces in zip(image.layers, *found, strict=True)})
+        for image, found in parts.items()
+    }
+
+
+def clear_values(image: Image, band: Band, stored: Stored, masked: bool = True) -> np.ndarray:
+    """A band's stored values; NaN where they are missing or, if ``masked``, hidden."""
+    values, outside = stored.stored(band.layer)
+    return np.where(outside | np.isin(values, band.missing) | (masked and hidden_pixels(image, stored)), np.nan, values)

@@ -1,0 +1,68 @@
+"""Open datasets, kept from one block to the next: opening a GeoTIFF costs as much as decoding a tile of it."""
+
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetReader
+
+from sits_clean.imagery.reading.chunks import STRIP_BYTES
+from sits_clean.runtime.threads import WARNINGS_LOCK
+
+MAX_IDLE = 150  # macOS allows a process 256 open files
+CACHE_BYTES = 128 * 2**20
+_LOCK = threading.Lock()
+_KEPT: weakref.WeakSet[DatasetReader] = weakref.WeakSet()
+
+
+def environment() -> rasterio.Env:
+    """GDAL's settings for reading. It would otherwise leave an index file beside each .tar.gz."""
+    return rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE", CPL_VSIL_GZIP_WRITE_PROPERTIES="NO")
+
+
+def small_cache(holds_strips: bool = False, **options: str) -> rasterio.Env:
+    """Limit GDAL's cache, for all threads. If strips wait in it for the next blocks, it must have room for them."""
+    return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + 2 * STRIP_BYTES * holds_strips, **options)
+
+
+def open_quietly(path: str, **options: str) -> DatasetReader:
+    """Open a raster without the warning that it has no position, which the caller checks for itself."""
+    with WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(path, **options)
+
+
+class Handles:
+    """The idle datasets of one file. They close with this object, and a pickled copy starts without any."""
+
+    def __init__(self, disk: Path, path: str, driver: str) -> None:
+        self._file = disk, path, driver
+        self._idle: list[tuple[DatasetReader, tuple[int, ...]]] = []
+
+    def __reduce__(self) -> tuple:
+        return Handles, self._file
+
+    @contextmanager
+    def borrowed(self) -> Iterator[DatasetReader]:
+        """A dataset for this thread alone."""
+        disk, path, driver = self._file
+        status = disk.stat()
+        # A dataset is no use for a file that has changed, nor in a forked process, which shares its position.
+        version = os.getpid(), status.st_size, status.st_mtime_ns
+        with _LOCK:
+            dataset, opened = self._idle.pop() if self._idle else (None, None)
+        if dataset is None or opened != version:
+            # Looking up the CRS again would be most of the cost of opening a GeoTIFF.
+            options = {"GEOREF_SOURCES": "NONE"} if driver == "GTiff" else {}
+            with environment():
+                dataset = open_quietly(path, driver=driver, **options)
+        yield dataset
+        with _LOCK:
+            if dataset in _KEPT or len(_KEPT) < MAX_IDLE:
+                _KEPT.add(dataset)
+                self._idle.append((dataset, version))
