@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 from sits_clean.errors import InputError
+from sits_clean.formats.date_cells import serial_stamps
 from sits_clean.formats.dates import MAX_LENGTH, Stamp, find_stamps, read_series
 from sits_clean.formats.delimited import split_rows
-from sits_clean.formats.text import read_text
+from sits_clean.formats.sheets import WORKBOOK_SUFFIXES, read_workbook
+from sits_clean.formats.tables import PARQUET_SUFFIXES, read_table
+from sits_clean.formats.text import read_text, require_file
 
 MAX_BYTES = 1_000_000
 MAX_LINES = 25_000
@@ -53,7 +56,7 @@ def read_date_list(path: Path, pattern: str | None = None, names: frozenset[str]
 
     ``names`` are the rasters' file names in lower case and without extension; rows may refer to them.
     """
-    text = re.sub(r"(?m)(^| )#( .*)?$", "", read_text(path, MAX_BYTES).lower())
+    text = re.sub(r"(?m)(^| )#( .*)?$", "", _text(path).lower())
     if len(text.split("\n")) > MAX_LINES:
         raise InputError(f"{path}: over the limit of {MAX_LINES:,} lines. Check that it is the list of dates.")
     text = re.sub("[–—‑−]", "-", re.sub("[ \xa0]+", " ", text))
@@ -61,7 +64,7 @@ def read_date_list(path: Path, pattern: str | None = None, names: frozenset[str]
     start, columns = _header(table)
     rows = [_row(line, cells, columns, pattern, names) for line, cells in enumerate(table[start:], start + 1)]
     if not any(row.stamps and not row.titled for row in rows):
-        rows = [replace(row, stamps=row.stamps or _serials(row.text)) for row in rows]
+        rows = [replace(row, stamps=row.stamps or serial_stamps(row.text)) for row in rows]
     entries = _entries(rows, path)
     # With a header, a name or two dates in each row, a row stands for one image.
     records = len(entries) > 1 and (len(columns) > 1 or entries[0].file or {len(e.stamps) for e in entries} == {2})
@@ -72,6 +75,20 @@ def read_date_list(path: Path, pattern: str | None = None, names: frozenset[str]
         "Write the dates as year-month-day, or give `date_pattern`, such as %d/%m/%Y.",
     )
     return DateList(path, days, {row.file: day for (row, _), day in zip(found, days, strict=True) if row.file})
+
+
+def _text(path: Path) -> str:
+    """A list in a workbook, which needs no header, or in a typed table, as if it had been saved as text."""
+    if path.suffix.lower() not in {".dbf", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES}:
+        return read_text(path, MAX_BYTES)
+    require_file(path, MAX_BYTES)
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return read_table(path).to_csv(sep="\t", index=False)
+    sheets = ["\n".join(map("\t".join, rows)) for rows in read_workbook(path, path).values()]
+    dated = [sheet for sheet in sheets if find_stamps(sheet[:MAX_LENGTH])] or sheets
+    if len(dated) > 1:
+        raise InputError(f"{path} has several sheets that could hold the dates. Save the right one as CSV.")
+    return dated[0]
 
 
 def _header(table: list[list[str]]) -> tuple[int, dict[str, int]]:
@@ -102,15 +119,6 @@ def _row(line: int, cells: list[str], columns: dict[str, int], pattern: str | No
     return _Row(
         line, text, [stamp for piece in pieces for stamp in find_stamps(piece, pattern)], file, kinds.get("band", "")
     )
-
-
-def _serials(text: str) -> list[Stamp]:
-    """Days as spreadsheets count them, and milliseconds as Earth Engine does."""
-    stamps = []
-    for match in re.finditer(r"(?<![\w.])(?:([345][0-9]{4})(?:\.[0-9]+)?|(1[0-9]{12}|[4-9][0-9]{11}))(?!\w)", text):
-        days = int(match[1]) - 25569 if match[1] else int(match[2]) // 86_400_000
-        stamps.append(Stamp(match[0], match.start(), {"": date(1970, 1, 1) + timedelta(days)}))
-    return stamps
 
 
 def _entries(rows: list[_Row], path: Path) -> list[_Row]:

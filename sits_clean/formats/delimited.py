@@ -17,13 +17,15 @@ from sits_clean.errors import InputError
 MAX_COLUMNS = 10_000
 SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also marks decimals
 HEAD_ROWS = 200
+csv.field_size_limit(2**31 - 1)  # a cell may hold a whole polygon
 # A spreadsheet runs a cell that starts like this; a leading apostrophe makes it text.
 FORMULA = r"'*(?:[=@\t\r]|[+-](?:[^0-9]|[0-9.]*[^0-9.]))"
+TICKS = ("x", "✓", "✔", "☑", "☒", "✅", "*", "+")
 NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "--", "?", "–", "—", "nodata"}
 
 
 def _rows(text: str, separator: str, most: int | None = None) -> list[list[str]]:
-    return list(islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), most))
+    return list(islice(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True), most))
 
 
 def _regularity(rows: list[list[str]]) -> int:
@@ -38,7 +40,7 @@ def _separator(text: str) -> str:
 def split_rows(text: str, source: object) -> list[list[str]]:
     """Every row of a text, split at the separator that gives the most regular table."""
     try:
-        *rows, last = _rows(text + "\n\n", _separator(text))
+        *rows, last = _rows(text.rstrip("\r\n") + "\n\n", _separator(text))
         if last:
             raise csv.Error("a quote is never closed")
     except csv.Error as error:
@@ -60,7 +62,14 @@ def split_cells(text: str, source: object) -> pd.DataFrame:
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ).to_pandas()
-    return pd.DataFrame(dict(enumerate(zip_longest(*split_rows(text, source)))))
+    rows = split_rows(text, source)
+    widths = {len(row) for row in rows[-11:-1]}
+    if len(rows) > 10 and len(widths) == 1 and len(rows[-1]) < min(widths) and text[-1] not in "\r\n":
+        raise InputError(
+            f"{source} seems truncated: it ends in a row with {len(rows[-1])} of {min(widths)} cells. "
+            "Copy it again, or complete or delete that row."
+        )
+    return pd.DataFrame(dict(enumerate(zip_longest(*rows))))
 
 
 def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -69,20 +78,30 @@ def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
         return cells.astype("float64"), pd.Series(False, cells.index)
     with suppress(pa.ArrowException):
         return as_numbers(pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(False), cells.index))
-    text = cells.astype("string").fillna("").str.replace("[ \u00a0\u202f]", "", regex=True)
-    numbers = pd.to_numeric(text.str.replace(",", ".").str.replace("−", "-"), errors="coerce").astype("float64")
-    return numbers, (numbers.isna() & ~text.str.lower().isin(NO_VALUE)).astype(bool)
+    text = cells.astype("string").fillna("").str.normalize("NFKC").str.replace(" ", "").str.replace("−", "-")
+    # Where a number has both marks, the first sets off thousands.
+    for mark, grouped in ((",", r",\d{3}\.\d"), (".", r"\.\d{3},\d")):
+        if text.str.contains(grouped).any():
+            text = text.str.replace(mark, "")
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype("float64")
+    blank = text.str.lower().isin(NO_VALUE) | text.str.fullmatch("#[A-Z/0]+[!?]")  # a spreadsheet's #DIV/0!
+    return numbers, (numbers.isna() & ~blank).astype(bool)
 
 
 def require_numbers(table: pd.DataFrame, source: object) -> pd.DataFrame:
     """The columns as floats; an error for a word among them, or for numbers that could be read in two ways."""
-    sample = pd.Series(table.select_dtypes(exclude="number").head(HEAD_ROWS).to_numpy(object).ravel(), dtype="string")
-    marked = sample[sample.str.contains(r"\d[.,]\d", na=False)]
-    if len(marked) and marked.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
-        raise InputError(
-            f"{source}: in numbers such as {marked.iloc[0]}, the mark could set off decimals or thousands. "
-            "Save the table without a thousands separator, or with four decimals."
-        )
+    sample = pd.Series(table.head(HEAD_ROWS).to_numpy(object).ravel(), dtype="string").dropna()
+    grouped = sample.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
+    marked = sample[sample.str.contains(r"\d[.,]\d")]
+    for mark, other in (",.", ".,"):
+        unclear = marked[marked.str.contains(mark, regex=False)]
+        # Three decimals are common, so a point is in doubt only beside decimal commas or numbers of three digits.
+        doubt = mark == "," or marked.str.contains(other).any() or sample.str.fullmatch(r"\d{3}").any()
+        if len(unclear) and doubt and grouped[unclear.index].all():
+            raise InputError(
+                f"{source}: in numbers such as {unclear.iloc[0]}, the '{mark}' could mark decimals or thousands. "
+                "Save the table without a thousands separator, or with four decimals."
+            )
     numbers = {}
     for name, cells in table.items():
         numbers[name], stray = as_numbers(cells)
@@ -95,15 +114,20 @@ def require_numbers(table: pd.DataFrame, source: object) -> pd.DataFrame:
 
 
 def as_flags(cells: pd.Series, source: object) -> pd.Series:
-    """A yes-or-no column, as spreadsheets spell it in several languages. A blank stays missing."""
-    meaning = dict.fromkeys(["true", "t", "1", "1.0", "yes", "y", "x", "vrai", "oui", "wahr", "ja"], True)
-    meaning |= dict.fromkeys(["false", "f", "0", "0.0", "no", "n", "faux", "non", "falsch", "nein"], False)
-    words = cells.astype("string").str.strip().str.lower()
+    """A yes-or-no column, as spreadsheets spell it in several languages.
+
+    Where some rows say yes and the others are blank, a blank is no. Beside a written no, it stays missing.
+    """
+    meaning = dict.fromkeys(
+        ["true", "t", "1", "1.0", "yes", "y", *TICKS, "vrai", "oui", "wahr", "ja", "si", "sí", "sim"], True
+    )
+    meaning |= dict.fromkeys(["false", "f", "0", "0.0", "no", "n", "faux", "non", "falsch", "nein", "não", "☐"], False)
+    words = cells.astype("string").str.normalize("NFKC").str.strip(" .").str.lower().replace("", None)
     flags = words.map(meaning).astype("boolean")
     unknown = cells[flags.isna() & words.notna()]
     if len(unknown):
         raise InputError(f"{source}: column '{cells.name}' holds '{unknown.iloc[0]}'. Write true or false.")
-    return flags
+    return flags.fillna(False) if flags.any() and flags.all() else flags
 
 
 def write_delimited(table: pd.DataFrame, path: Path) -> None:

@@ -1,6 +1,11 @@
-"""The table reader, for every kind of file that holds rows and columns."""
+"""The table reader, for every kind of file that holds rows and columns, and for folders and archives of them."""
 
 import re
+import tarfile
+import warnings
+import zlib
+from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -8,81 +13,106 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from sits_clean.errors import InputError, listed
-from sits_clean.formats.columns import folded, match_column
-from sits_clean.formats.delimited import FORMULA, HEAD_ROWS, as_numbers, split_cells
-from sits_clean.formats.selection import EVERYTHING, Selection, select_rows
-from sits_clean.formats.text import read_text, require_file
+from sits_clean.errors import InputError
+from sits_clean.formats.delimited import split_cells
+from sits_clean.formats.files import ARCHIVE_SUFFIXES, is_markup, refuse_other_archive, unpacked
+from sits_clean.formats.selection import EVERYTHING, Layer, Selection, select_rows, several_layers
+from sits_clean.formats.sheets import WORKBOOK_SUFFIXES, read_workbook, under_header, with_numbers
+from sits_clean.formats.text import decode, encoding_notes, require_file
 
 MAX_BYTES = 2_000_000_000
-TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
+TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".tab", ""}
 PARQUET_SUFFIXES = {".parquet", ".geoparquet", ".pq"}
+VECTOR_SUFFIXES = {".shp", ".gpkg", ".geojson", ".geojsonl", ".fgb", ".gml", ".kml", ".kmz", ".sqlite", ".gdb", ".mif"}
+# In a folder or an archive, the first of these kinds that is there is read. The others are its read-me and code lists.
+MEMBER_KINDS = (
+    VECTOR_SUFFIXES | PARQUET_SUFFIXES | {".tab"},
+    ARCHIVE_SUFFIXES,
+    {".csv", ".tsv", ".dbf", *WORKBOOK_SUFFIXES},
+    {".json", ".gpx"},
+    {".xml", ".txt"},
+)
+READ_ERRORS = (
+    *(RuntimeError, ValueError, OSError, EOFError),
+    *(BadZipFile, tarfile.TarError, zlib.error, pa.ArrowException, shapely.errors.ShapelyError),
+)
 
 
 def read_tables(path: Path, selection: Selection = EVERYTHING) -> dict[str, pd.DataFrame]:
-    """The selected tables of a file, by name."""
-    from sits_clean.formats.layers import read_layers, read_parquet
-
+    """The selected tables of a file, folder or archive, by name. ``attrs["notes"]`` says how each was read."""
     require_file(path)
     try:
-        if path.suffix.lower() in TEXT_SUFFIXES:
-            table = _with_numbers(_under_header(split_cells(read_text(path, MAX_BYTES), path), path), selection)
-        elif path.suffix.lower() in PARQUET_SUFFIXES:
-            table = read_parquet(path, selection)
-        else:
-            return read_layers(path, selection)
+        with ExitStack() as opened, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # GDAL's remarks on open rings or measured shapes; all are repaired
+            layers = selection.among(_layers(path, str(path), selection, opened), path)
+            uses = Counter(layer.name for layer in layers)
+            return {
+                layer.name if uses[layer.name] == 1 else f"{layer.source}:{layer.name}": _read(layer, selection)
+                for layer in layers
+            }
     except InputError:
         raise
-    except (RuntimeError, ValueError, OSError, BadZipFile, pa.ArrowException, shapely.errors.ShapelyError) as error:
-        cause = str(error).split(";")[0].rstrip(". ")
-        raise InputError(f"{path} cannot be read ({cause}). Check that it is complete, or export it again.") from None
-    return {path.stem: select_rows(table, selection.where, path)}
+    except READ_ERRORS as error:
+        cause = re.sub(r"'/[^']*' |;.*", "", str(error), flags=re.DOTALL).rstrip(". ")
+        if "not recognized as" in cause and path.suffix.lower() not in VECTOR_SUFFIXES:
+            raise InputError(f"{path} is not a table or a vector file. Give CSV, Excel or a GeoPackage.") from None
+        raise InputError(f"{path} cannot be read ({cause}). It may be truncated: copy or export it again.") from None
 
 
 def read_table(path: Path, selection: Selection = EVERYTHING) -> pd.DataFrame:
-    """The one selected table of a file; among several, the one named ``samples``."""
+    """The one selected table."""
     tables = read_tables(path, selection)
-    if not selection.area and (name := match_column(tables, "samples")):
-        return tables[name]
-    if len(tables) != 1:
-        raise InputError(f"{path} has {len(tables)} layers: {listed(tables)}. Choose one with `layer`.")
+    if len(tables) > 1:
+        raise several_layers(path, tables, "")
     return next(iter(tables.values()))
 
 
-def _header_row(rows: list[list[str]]) -> int:
-    """The first row that is about as full as any; titles and comments above it fill few cells."""
-    # The first cell does not count: an index column has no name.
-    filled = [0 if row[0].startswith("# ") else sum(map(bool, row[1:])) for row in rows]
-    return next(at for at, row in enumerate(rows) if any(row) and filled[at] >= 0.75 * max(filled))
+def _read(layer: Layer, selection: Selection) -> pd.DataFrame:
+    table = layer.read()
+    if layer.text:
+        table = with_numbers(select_rows(table, selection.where, layer.source), (selection.column, *selection.text))
+    return table
 
 
-def _under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The table among a sheet's cells, without titles, empty rows, empty columns and repeats of its header."""
-    cells = cells.astype("string").apply(lambda column: column.str.strip().replace("", None)).dropna(how="all")
-    if cells.empty:
-        raise InputError(f"{path} is empty. Give a table with a header row.")
-    cells = cells.apply(lambda column: column.str.replace(f"^'({FORMULA})", r"\1", regex=True))
-    head = cells.head(HEAD_ROWS).to_numpy(object, na_value="").tolist()
-    header = _header_row(head)
-    names, table = head[header], cells.iloc[header + 1 :]
-    alike = table[table.iloc[:, 0].fillna("") == names[0]]
-    table = table.drop(alike.index[(alike.to_numpy(object, na_value="") == names).all(axis=1)])
-    table.columns = [name or f"unnamed_{at}" for at, name in enumerate(names, 1)]
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"{path} has two columns named '{twice}'. Check its header row and rename one.")
-    return table.loc[:, table.notna().any().to_numpy() | [bool(name) for name in names]].reset_index(drop=True)
+def _layers(path: Path, source: str, selection: Selection, opened: ExitStack, depth: int = 0) -> list[Layer]:
+    """``source`` is the file's name for the user, which differs from ``path`` inside an archive."""
+    suffix = path.suffix.lower()
+    if path.is_dir() and not any(path.glob("*.gdbtable")):
+        return [
+            layer
+            for file in _members(path, source)
+            for layer in _layers(file, f"{source}/{file.relative_to(path).as_posix()}", selection, opened, depth)
+        ]
+    if suffix in ARCHIVE_SUFFIXES and depth < 2:
+        folder = opened.enter_context(unpacked(path))
+        return _layers(folder, source, selection, opened, depth + 1)
+    if suffix in WORKBOOK_SUFFIXES:
+        sheets = read_workbook(path, source)
+        return [_sheet(pd.DataFrame(rows), source, name, []) for name, rows in sheets.items()]
+    if suffix in TEXT_SUFFIXES and path.is_file() and not is_markup(path):
+        require_file(path, MAX_BYTES, source)
+        refuse_other_archive(path, source)
+        text, encoding = decode(path.read_bytes(), source, selection.encoding)
+        return [
+            _sheet(split_cells(text, source), source, path.stem, encoding_notes(source, encoding, selection.encoding))
+        ]
+    from sits_clean.formats.layers import gdal_layers, parquet_layer  # these load GDAL, which takes a while
+
+    if suffix in PARQUET_SUFFIXES:
+        return [parquet_layer(path, source, selection)]
+    return gdal_layers(path, source, selection, opened)
 
 
-def _with_numbers(table: pd.DataFrame, selection: Selection) -> pd.DataFrame:
-    """Turn columns into numbers where that loses nothing: "007" keeps its zeros, and codes such as 1.10 stay text."""
-    codes = set(map(folded, (selection.column, *selection.text)))
-    columns = dict(table.items())
-    for name, cells in table.items():
-        coded = codes & {"*", folded(name)} or re.search("(?i)label|class|code|parcel", name)
-        if cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0+)?").all():
-            columns[name] = as_numbers(cells)[0].astype("Int64")
-        elif not coded and cells.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?").all():
-            numbers = as_numbers(cells)[0]
-            columns[name] = numbers if numbers.nunique() == cells.nunique() else cells
-    return pd.DataFrame(columns)
+def _sheet(cells: pd.DataFrame, source: str, name: str, notes: list[str]) -> Layer:
+    table = under_header(cells, source)
+    table.attrs["notes"] = notes
+    return Layer(source, name, table.columns, False, lambda: table, text=True)
+
+
+def _members(folder: Path, source: str) -> list[Path]:
+    files = [file for file in sorted(folder.rglob("*")) if not file.name.startswith((".", "~$"))]
+    files = [file for file in files if file.is_file() or file.suffix.lower() == ".gdb"]
+    for suffixes in MEMBER_KINDS:
+        if members := [file for file in files if file.suffix.lower() in suffixes]:
+            return members
+    raise InputError(f"{source} holds no table and no vector file. Give a Shapefile, GeoPackage or CSV file.")

@@ -1,33 +1,55 @@
 """Text files as editors and spreadsheets save them."""
 
+import codecs
 from pathlib import Path
 
 import charset_normalizer
 
 from sits_clean.errors import InputError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+UNICODE = ["utf-8", "utf-16"]
 
 
-def require_file(path: Path, max_bytes: float = float("inf")) -> None:
+def require_file(path: Path, max_bytes: float = float("inf"), source: object = None) -> None:
     """Refuse a file that is missing or over ``max_bytes``, without reading it."""
     if not path.exists():
-        raise InputError(f"{path}: no such file. Check the path.")
+        raise InputError(f"{source or path}: no such file. Check the path.")
     if path.stat().st_size > max_bytes:
         raise InputError(
-            f"{path}: larger than the {max_bytes / 1e6:g} MB that this kind of file may have. "
+            f"{source or path}: larger than the {max_bytes / 1e6:g} MB that this kind of file may have. "
             "Check that it is the right file."
         )
 
 
-def find_encoding(content: bytes, source: object) -> str:
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()
+def encoding_name(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+        return codecs.lookup(encoding).name
+    except (LookupError, ValueError):
+        raise InputError(f"'{encoding[:40]}' is no known encoding. Give one such as cp1250, cp1251 or gbk.") from None
+
+
+def decode(content: bytes, source: object, encoding: str | None = None) -> tuple[str, str]:
+    """Some bytes as text, and their encoding: UTF-8, UTF-16, or else ``encoding``, by default Windows-1252."""
+    candidates = [*UNICODE, encoding_name(encoding or "cp1252")]
+    match = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=100.0).best()
     if match is None:
-        raise InputError(f"{source}: not text in a known encoding. Save it as UTF-8.")
-    return match.encoding
+        raise InputError(f"{source} is not text in {', '.join(candidates)}. Save it as UTF-8, or give `encoding`.")
+    return str(match).removeprefix("\ufeff"), encoding_name(match.encoding)
+
+
+def encoding_notes(source: object, found: str, given: str | None) -> list[str]:
+    if given or found in UNICODE:
+        return []
+    return [
+        f"{source} does not state its encoding, and was read as {found}. "
+        'If names look wrong, give the right one, such as `encoding="cp1251"`.'
+    ]
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, with plain line ends."""
+    """The text of a file, with plain line ends."""
     require_file(path, max_bytes)
-    return path.read_text(find_encoding(path.read_bytes(), path)).removeprefix("\ufeff")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file.")
+    return decode(path.read_bytes(), path)[0].replace("\r\n", "\n").replace("\r", "\n")

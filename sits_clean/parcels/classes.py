@@ -8,10 +8,10 @@ import pandas as pd
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column
-from sits_clean.formats.delimited import as_flags
+from sits_clean.formats.delimited import as_flags, as_numbers
 from sits_clean.formats.labels import INTEGER, as_text, label_key, tidy_labels
 from sits_clean.formats.selection import Selection
-from sits_clean.formats.tables import read_table
+from sits_clean.formats.tables import read_tables
 from sits_clean.formats.text import require_file
 
 MAX_BYTES = 20_000_000
@@ -72,22 +72,35 @@ def _name_columns(table: pd.DataFrame, code: str, others: list[str]) -> list[str
     return named or worded[:1] or only
 
 
-def read_class_table(path: Path, labels: pd.Series, field: str = "code") -> ClassTable:
+def read_class_table(path: Path, labels: pd.Series, field: str = "code", encoding: str | None = None) -> ClassTable:
     """Read the columns ``code``, ``name``, ``color`` and ``use`` for the labels in a register's ``field``.
 
     Only the first is needed. An agency's own code list works too: its names are in the next column of text.
     """
     require_file(path, MAX_BYTES)
-    table = read_table(path, Selection(text=("*",)))
     wanted = set(map(label_key, labels.dropna().unique()))
+    sheets = read_tables(path, Selection(["*"], text=("*",), encoding=encoding))
+    listing = {name: len(wanted.intersection(map(label_key, t.to_numpy(object).ravel()))) for name, t in sheets.items()}
+    best = [name for name in sheets if listing[name] == max(listing.values())]
+    if len(best) > 1 and listing[best[0]]:
+        raise InputError(f"{path} lists the labels in several sheets: {listed(best)}. Save the right one as CSV.")
+    table = sheets[best[0]]
     code = _code_column(table, wanted, field, path)
     if label_key(code) in wanted:
         raise InputError(f"{path} starts with the code '{code}'. Add a header row, such as: code,name")
+    channels = [match_column(table.columns, name, name[0]) for name in ("red", "green", "blue")]
+    if all(channels):  # a raster's attribute table; ArcGIS counts from 0 to 1
+        levels = table[channels].apply(lambda cells: as_numbers(cells)[0]).dropna()
+        levels = (levels * (255 if levels.max(axis=None) <= 1 else 1)).round().astype(int).astype(str)
+        table = table.drop(columns=channels).assign(rgb=levels.agg(" ".join, axis=1))
     painted = [c for c in table.columns if table[c].map(as_text).str.fullmatch("#[0-9a-fA-F]{6}").any()]
     color = match_column(table.columns, "color", "colour", "couleur", "hex", "rgb", *painted)
     use = match_column(table.columns, "use", "keep", "include")
     skip = match_column(table.columns, "exclude", "ignore", "drop", "skip")
-    name = _name_columns(table, code, [column for column in table.columns if column not in (code, color, use, skip)])
+    counts = match_column(table.columns, "count")
+    name = _name_columns(
+        table, code, [column for column in table.columns if column not in (code, color, use, skip, counts)]
+    )
 
     # A code with neither a name nor a colour is left out.
     names = pd.Series([next(filter(None, map(as_text, row)), "") for row in table[name or [code]].to_numpy(object)])
@@ -107,4 +120,4 @@ def read_class_table(path: Path, labels: pd.Series, field: str = "code") -> Clas
     note = f"{path.name}: codes from '{code}'" + (f", names from '{listed(name)}'." if name else ".")
     if unlisted := sorted(wanted - set(renamed)):
         note += f" Not listed, and kept as they are: {listed(unlisted)}."
-    return ClassTable(renamed, colors, note)
+    return ClassTable(renamed, colors, " ".join([note, *table.attrs.get("notes", [])]))

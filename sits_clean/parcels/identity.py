@@ -26,14 +26,18 @@ def scramble(numbers: np.ndarray) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-def parcel_ids(shapes: gpd.GeoSeries, labels: pd.Series, given: pd.Series | None) -> pd.Series:
-    """A distinct id for each row: the given one, with the shape's id added where it is blank or repeats."""
-    ids = by_shape = shape_ids(shapes)
-    if given is not None:
-        ids = given.map(as_text).astype("string")
-        repeated = ids.str.casefold().duplicated(keep=False)
-        ids = ids.mask(repeated, ids + "-" + by_shape).mask(ids == "", by_shape)
-    repeated = ids.duplicated(keep=False)
-    twins = ids[labels[repeated].sort_values(kind="stable").index]
+def given_ids(given: pd.Series, by_shape: pd.Series) -> pd.Series:
+    """The ids of a column, with the shape's id added where one is blank or repeats."""
+    ids = given.map(as_text).astype("string")
+    return ids.mask(ids.str.casefold().duplicated(keep=False), ids + "-" + by_shape).mask(ids == "", by_shape)
+
+
+def distinct_ids(parcels: pd.DataFrame, labels: pd.Series) -> pd.Series:
+    """``parcel_id``, with the first day of its period and then a number added where it repeats."""
+    ids = parcels["parcel_id"].copy()
+    if "valid_from" in parcels:
+        repeated = ids.duplicated(keep=False) & parcels["valid_from"].notna()
+        ids[repeated] += parcels["valid_from"][repeated].dt.strftime("-%Y%m%d").astype("string")
+    twins = ids[labels[ids.duplicated(keep=False)].sort_values(kind="stable").index]
     ids[twins.index] = twins + "-" + (twins.groupby(twins).cumcount() + 1).astype("string")
     return ids

@@ -1,5 +1,6 @@
 """An old land-cover map as the reference: its connected regions serve as parcels."""
 
+import warnings
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,19 @@ import shapely
 from rasterio.windows import Window, intersect
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.files import first_bytes, refuse_remote
 from sits_clean.formats.selection import bounds_in, known_crs
+from sits_clean.formats.text import require_file
 from sits_clean.imagery.grid import Grid
 
-RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".img", ".jp2"}
+RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".img", ".jp2", ".asc", ".bil", ".gtiff", ".nc", ".png", ".rst"}
 MAX_PIXELS = 200_000_000
 MAX_REGIONS = 1_000_000
 USUAL_FILL = (-32768, -9999, 0, 255, 65535)
+
+
+def is_raster(path: Path) -> bool:
+    return path.suffix.lower() in RASTER_SUFFIXES and b"<OGRVRTDataSource" not in first_bytes(path)
 
 
 def _window_on(grid: Grid, raster: Any, crs: Any) -> Window | None:
@@ -34,8 +41,10 @@ def read_regions(path: Path, grid: Grid, crs: Any = None) -> gpd.GeoDataFrame:
 
     In a map without a nodata value, the usual fill values mean unlabelled, unless under two classes would be left.
     """
+    require_file(path)
+    refuse_remote(path, path)
     try:
-        with rasterio.open(path) as raster:
+        with warnings.catch_warnings(action="ignore"), rasterio.open(path.resolve()) as raster:
             crs = known_crs(path, raster.crs and raster.crs.to_wkt(), crs)
             if raster.count != 1:
                 raise InputError(f"{path} has {raster.count} bands. Give a map with one band of class codes.")

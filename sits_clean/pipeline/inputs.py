@@ -10,6 +10,7 @@ import shapely
 import xarray as xr
 
 from sits_clean.accuracy.assessment import require_common_classes
+from sits_clean.formats.geopackage import refuse_open
 from sits_clean.formats.labels import sorted_classes
 from sits_clean.imagery.blocks import decoded_once
 from sits_clean.imagery.cube import FROM_FILES, CubeInfo, describe
@@ -19,7 +20,6 @@ from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import read_area, read_parcels, second_file
 from sits_clean.pipeline.resources import table_bytes, within_memory
 from sits_clean.review.decisions import Review, gather_decisions, with_decided_labels
-from sits_clean.review.review_file import refuse_open
 from sits_clean.runtime.workspace import fingerprint
 from sits_clean.samples.sampling import expected_samples
 from sits_clean.settings.base import values_of

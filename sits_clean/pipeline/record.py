@@ -75,5 +75,5 @@ def describe_review(review: Review, applied: pd.Series, parcels: gpd.GeoDataFram
         "applied": int(((applied != "") & review.cells.notna()).sum()),
         "matched_by_shape": review.matched_by_shape,
         "made_during_the_run": int((review.per_parcel(parcels) != applied).sum()),
-        "set_aside": pd.DataFrame(review.set_aside.drop(columns="geometry")).to_dict("records"),
+        "set_aside": review.unapplied,
     }

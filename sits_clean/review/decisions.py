@@ -11,20 +11,26 @@ import pandas as pd
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.labels import label_key, sorted_classes
 from sits_clean.parcels.reading import LEFT_OUT, NO_LABEL
-from sits_clean.review.review_file import BY_SHAPE, described_rows, match_rows, read_decisions
+from sits_clean.review.matching import BY_SHAPE, match_rows
+from sits_clean.review.review_file import NO_PARCEL, REPLACED, described_rows, note_columns, placed_notes, read_review
 from sits_clean.samples.cleaning import with_labels
 
 KEEP, REMOVE = "keep", "remove"
-NO_PARCEL, REPLACED = "matches no parcel", "replaced by another decision"
 
 
 @dataclass(frozen=True)
 class Review:
-    """``cells`` is the ``decision`` column of the parcels; ``set_aside`` holds the decisions that do not apply."""
+    """``cells`` is the ``decision`` column of the parcels; ``set_aside`` holds what found no place."""
 
     cells: pd.Series
     set_aside: gpd.GeoDataFrame
     matched_by_shape: int = 0
+
+    @property
+    def unapplied(self) -> list[dict[str, str]]:
+        """The decisions among the rows set aside."""
+        rows = self.set_aside[self.set_aside["decision"] != ""]
+        return pd.DataFrame(rows[["parcel_id", "label", "decision", "why"]]).to_dict("records")
 
     def per_parcel(self, parcels: gpd.GeoDataFrame) -> pd.Series:
         """Each row's decision, as ``label_key`` spells it. A decision on a point binds its whole group."""
@@ -39,22 +45,34 @@ class Review:
 
 
 def gather_decisions(paths: Sequence[Path], parcels: gpd.GeoDataFrame) -> Review:
-    """Match the decisions in ``paths`` to the parcels. Where two differ, the earlier file wins."""
-    cells = pd.Series(pd.NA, parcels.index, "string")
-    files = [rows for path in paths if len(rows := read_decisions(path, parcels.crs))]
-    if not files:
+    """Match the decisions in ``paths`` to the parcels. Where two differ, the earlier file wins.
+
+    The last file is the one that a run replaces, so its notes are set aside too where they find no parcel.
+    """
+    cells, by_shape = pd.Series(pd.NA, parcels.index, "string"), 0
+    set_aside = []
+    for at, path in enumerate(paths, 1):
+        rows = read_review(path, parcels, notes=at == len(paths))
+        if rows.empty:
+            continue
+        keys = rows["decision"].map(label_key).to_numpy(object)
+        pairs = match_rows(rows, parcels)
+        pairs = pairs[(rows["why"] != REPLACED).to_numpy(bool, na_value=True)[pairs["at"]]]
+        decided = pairs[keys[pairs["at"]] != ""]
+        winners = decided[cells.isna().to_numpy()[decided["row"]]].drop_duplicates("row")
+        cells.iloc[winners["row"]] = rows["decision"].iloc[winners["at"]].to_numpy()
+        by_shape += int((winners["how"] == BY_SHAPE).sum())
+
+        agreeing = decided["at"][cells.iloc[decided["row"]].map(label_key).to_numpy(object) == keys[decided["at"]]]
+        lost_decision = (keys != "") & ~rows.index.isin(agreeing)
+        lost_note = note_columns(rows).notna().any(axis=1) & ~rows.index.isin(placed_notes(rows, pairs)["at"])
+        rows["why"] = np.where(rows.index.isin(pairs["at"]) | rows["why"].isin([REPLACED]), REPLACED, NO_PARCEL)
+        rows["decision"] = rows["decision"].where(lost_decision, "")
+        set_aside.append(rows[lost_decision | lost_note])
+    if not set_aside:
         return Review(cells, described_rows(pd.DataFrame(), parcels.crs))
-    decided = pd.concat(files, ignore_index=True)
-    matches = pd.concat([match_rows(rows, parcels) for rows in files], ignore_index=True)
-    row = matches["row"].mask(decided["why"] == REPLACED, -1)
-    keys = decided["decision"].map(label_key)
-    winners = (row >= 0) & ~row.duplicated()
-    cells.iloc[row[winners]] = decided["decision"][winners].to_numpy()
-    agrees = (row >= 0) & (keys == keys.groupby(row).transform("first"))
-    decided["why"] = np.where((row >= 0) | (decided["why"] == REPLACED), REPLACED, NO_PARCEL)
-    set_aside = decided[~agrees]
-    repeated = set_aside.to_wkb().duplicated()
-    return Review(cells, set_aside[~repeated], int((matches["how"][winners] == BY_SHAPE).sum()))
+    rows = pd.concat(set_aside, ignore_index=True)
+    return Review(cells, rows[~rows.to_wkb().duplicated()], by_shape)
 
 
 def with_decided_labels(parcels: gpd.GeoDataFrame, decisions: pd.Series) -> gpd.GeoDataFrame:

@@ -114,7 +114,7 @@ def test_invalid_shapes_are_repaired(scene):
     corners = shapely.get_coordinates(box(0, 0, 8, 8))
     bow_tie = shapely.Polygon(corners[[0, 2, 1, 3]])
     mixed = shapely.GeometryCollection([box(10, 0, 2, 2), shapely.LineString(corners)])
-    parcels = read_parcels(parcel_table([bow_tie, mixed], ["a", "b"]), "crop", scene.cube)
+    parcels = read_parcels(parcel_table([bow_tie, mixed], ["a", "a"]), "crop", scene.cube)
     assert parcels.area.tolist() == [3200, 400]
 
 

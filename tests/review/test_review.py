@@ -3,12 +3,17 @@ import sqlite3
 from contextlib import closing
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
-from farmland import WRONG, Scene, refusal, register, reviewed
+import shapely
+from farmland import LEFT, TOP, WRONG, Scene, parcel_table, refusal, register, reviewed
 
 import sits_clean
+from sits_clean.review.decisions import gather_decisions
+from sits_clean.review.matching import match_rows
+from sits_clean.review.review_file import described_rows
 
 QUICK = ("--overwrite", "--no-accuracy", "--no-report")
 
@@ -133,3 +138,72 @@ def test_notes_and_class_decisions_outlast_a_new_class_table(scene, out, tmp_pat
     (tmp_path / "classes.csv").write_text("code,name\nmaize,corn\n")
     scene.run(out, *QUICK, "--classes", tmp_path / "classes.csv")
     assert reviewed(out).loc[WRONG[0], ["label", "decision", "note"]].tolist() == ["corn", "maize", "seen in June"]
+
+
+def annotate(out, **columns):
+    parcels = reviewed(out)
+    parcels.assign(**{name: parcels["field"].map(cells) for name, cells in columns.items()}).to_file(
+        out / "review.gpkg", layer="parcels"
+    )
+
+
+def test_notes_outlast_runs_that_do_not_read_their_parcel(scene, out):
+    annotate(out, note={2: "pond", 60: "seen in June"}, visits={60: 2.5})
+    for _ in range(2):
+        assert "Decisions not applied" not in scene.run(out, *QUICK, "--where", "field < 50")
+    scene.run(out, *QUICK)
+    parcels = reviewed(out).set_index("field")
+    assert parcels["note"].dropna().to_dict() == {2: "pond", 60: "seen in June"}
+    assert parcels["visits"].dropna().to_dict() == {60: 2.5}
+    assert "decisions_set_aside" not in pyogrio.list_layers(out / "review.gpkg")
+
+
+def test_an_added_column_with_a_name_that_the_program_now_uses_is_kept(scene, out):
+    before = list(reviewed(out).columns)
+    reviewed(out).drop(columns="color").to_file(out / "review.gpkg", layer="parcels")
+    annotate(out, color={2: "reddish"}, valid_to={3: "next visit"})
+    for _ in range(2):
+        scene.run(out, *QUICK)
+        parcels = reviewed(out)
+        assert set(parcels.columns) - set(before) == {"src_color", "src_valid_to"}
+        assert (parcels["src_color"][2], parcels["src_valid_to"][3]) == ("reddish", "next visit")
+
+
+def test_a_copy_of_the_parcels_in_a_layer_of_the_analyst_decides_nothing(scene, out):
+    reviewed(out)[:2].assign(decision="remove").to_file(out / "review.gpkg", layer="visits")
+    parcels = sits_clean.read_parcels(scene.parcels, "crop", scene.cube)
+    assert gather_decisions([out / "review.gpkg"], parcels).cells.isna().all()
+
+
+@pytest.mark.parametrize("name", ["review.gpkg", "decisions.csv", "decisions.xlsx"])
+def test_a_decision_on_a_feature_binds_the_pieces_that_it_is_now_judged_in(scene, tmp_path, name):
+    dissolved = register(wrong=()).dissolve("crop").reset_index()
+    whole = sits_clean.read_parcels(dissolved, "crop", scene.cube, piece_area=0)
+    pieces = sits_clean.read_parcels(dissolved, "crop", scene.cube)
+    rows = pd.concat([whole[:1].assign(decision="remove"), pieces[:1].assign(decision="keep")])
+    if name.endswith("gpkg"):
+        rows.to_file(tmp_path / name, layer="parcels")
+    else:
+        table = pd.DataFrame(rows[["parcel_id", "decision"]])
+        (table.to_csv if name.endswith("csv") else table.to_excel)(tmp_path / name, index=False)
+    review = gather_decisions([tmp_path / name], pieces)
+    assert review.cells.fillna("").tolist() == ["keep", *["remove"] * 21, *[""] * 42]
+    assert review.set_aside.empty
+
+
+def test_a_decision_keeps_to_its_year(scene, tmp_path):
+    table = pd.concat([register().assign(year=year) for year in (2020, 2021)], ignore_index=True)
+    earlier = sits_clean.read_parcels(table, "crop", scene.cube, where="year = 2021")
+    earlier[:1].assign(decision="remove").to_file(tmp_path / "review.gpkg", layer="parcels")
+    for where, rows in ((None, [64]), ("year = 2020", [])):
+        parcels = sits_clean.read_parcels(table, "crop", scene.cube, where=where)
+        assert gather_decisions([tmp_path / "review.gpkg"], parcels).cells.dropna().index.tolist() == rows
+
+
+@pytest.mark.parametrize("shapes", [True, False])
+def test_the_points_of_one_group_are_matched_in_few_pairs(scene, shapes):
+    x, y = np.indices((40, 40)).reshape(2, -1)
+    table = parcel_table(shapely.points(LEFT + 5 + 10 * x, TOP - 5 - 10 * y), ["soy"] * 1600)
+    parcels = sits_clean.read_parcels(table, "crop", scene.cube)
+    pairs = match_rows(described_rows(parcels if shapes else pd.DataFrame(parcels), parcels.crs), parcels)
+    assert pairs["at"].nunique() == pairs["row"].nunique() == 1600 and len(pairs) < 2 * 1600

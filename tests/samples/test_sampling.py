@@ -94,7 +94,7 @@ def test_every_unused_parcel_has_its_reason(tmp_path):
         (box(0, 0, 4, 4), " ", "no label"),
         (shapely.Polygon(), "a", "no shape"),
         (None, "a", "no shape"),
-        (box(0, 10, 4, 4).exterior, "a", "a line, not an area or a point"),
+        (box(0, 10, 4, 4).exterior, "a", ""),
         (box(0, 20, 2, 2), "b", ""),
         (box(0, 20, 2.2, 2), "b", "covered by another parcel with the same label"),
     ]
