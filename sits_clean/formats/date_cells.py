@@ -19,7 +19,7 @@ def serial_stamps(text: str) -> list[Stamp]:
     return stamps
 
 
-def cell_stamps(cells: pd.Series) -> dict[str, Stamp | None]:
+def _stamps(cells: pd.Series) -> dict[str, Stamp | None]:
     """The date, or None, in each distinct text of a column that is not blank."""
     texts = [text for text in cells.astype("string").dropna().unique() if label_key(text) not in ("", "na", "none")]
     short = {text: as_text(text)[:MAX_LENGTH] for text in texts}
@@ -27,10 +27,15 @@ def cell_stamps(cells: pd.Series) -> dict[str, Stamp | None]:
     return {text: next(iter(found[text] or find_stamps(short[text])), None) for text in texts}
 
 
+def mostly_dates(cells: pd.Series) -> bool:
+    stamps = _stamps(cells.dropna().head(1000)).values()
+    return 2 * sum(map(bool, stamps)) > len(stamps)
+
+
 def as_dates(cells: pd.Series, culprit: str, remedy: str) -> pd.Series:
     """A column as days, all read the same way. A blank gives NaT."""
     stamps = {}
-    for text, stamp in cell_stamps(cells).items():
+    for text, stamp in _stamps(cells).items():
         if stamp is None:
             raise InputError(f"{culprit} holds '{text[:60]}', which is not a date. {remedy}")
         stamps[text] = stamp

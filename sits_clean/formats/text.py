@@ -32,7 +32,9 @@ def encoding_name(encoding: str) -> str:
 def decode(content: bytes, source: object, encoding: str | None = None) -> tuple[str, str]:
     """Some bytes as text, and their encoding: UTF-8, UTF-16, or else ``encoding``, by default Windows-1252."""
     candidates = [*UNICODE, encoding_name(encoding or "cp1252")]
-    match = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=100.0).best()
+    # Any that decodes the bytes is a match. The library's own ranking can put Windows-1252 before valid UTF-8.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=100.0)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"{source} is not text in {', '.join(candidates)}. Save it as UTF-8, or give `encoding`.")
     return str(match).removeprefix("\ufeff"), encoding_name(match.encoding)

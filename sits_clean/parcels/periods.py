@@ -7,7 +7,7 @@ import pandas as pd
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, require_column
-from sits_clean.formats.date_cells import as_dates, cell_stamps
+from sits_clean.formats.date_cells import as_dates, mostly_dates
 from sits_clean.formats.labels import label_key
 
 # Names are compared without their spaces and underscores.
@@ -47,7 +47,7 @@ def _period_columns(parcels: pd.DataFrame) -> list[str]:
     for keys in ((frame.format(start), frame.format(end)) for frame in FRAMES for start, end in ENDS):
         pair = [names[key] for key in keys if key in names]
         # The same names serve for road nodes and for changes of class, and, a day apart, for a survey form's times.
-        if len(pair) == 2 and (_years(parcels[pair[0]]) is not None or _mostly_dates(parcels[pair[0]])):
+        if len(pair) == 2 and (_years(parcels[pair[0]]) is not None or mostly_dates(parcels[pair[0]])):
             periods = _between(parcels, *pair)
             if not (periods["last"] - periods["first"] <= pd.Timedelta(days=1)).mean() > 0.5:
                 return pair
@@ -60,11 +60,6 @@ def _period_columns(parcels: pd.DataFrame) -> list[str]:
             'Name that column with `period`, or give `period="none"`.'
         )
     return distinct
-
-
-def _mostly_dates(cells: pd.Series) -> bool:
-    stamps = cell_stamps(cells.dropna().head(1000)).values()
-    return 2 * sum(bool(stamp) for stamp in stamps) > len(stamps)
 
 
 def label_periods(parcels: pd.DataFrame, period: Sequence[str] = ()) -> pd.DataFrame | None:

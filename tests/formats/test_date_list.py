@@ -1,5 +1,7 @@
 from datetime import date, timedelta
 
+import pandas as pd
+import pyogrio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -93,3 +95,16 @@ def test_any_text_gives_dates_or_an_input_error(tmp_path_factory, text, other):
         assert read_date_list(path, None, frozenset([other.lower()])).days
     except InputError as error:
         assert str(error).rstrip().endswith(".")
+
+
+def test_a_list_in_a_workbook_or_in_dbase(tmp_path):
+    pd.DataFrame(DAYS).to_excel(tmp_path / "dates.xlsx", header=False, index=False)
+    pyogrio.write_dataframe(pd.DataFrame({"band": range(9), "date": map(str, DAYS)})[::-1], tmp_path / "dates.dbf")
+    assert read_date_list(tmp_path / "dates.xlsx").days == read_date_list(tmp_path / "dates.dbf").days == DAYS
+
+
+@pytest.mark.parametrize("form", ["{name}.tif,{day}", "{day};C:\\\\images\\\\{name}.tif", "{name} {day}"])
+@pytest.mark.parametrize("names", [["a", "b"], ["1", "2"], ["made_20240101", "made_20240102"]])
+def test_rows_may_name_their_files(tmp_path, form, names):
+    (tmp_path / "dates").write_text("\n".join(form.format(name=n, day=d) for n, d in zip(names, DAYS, strict=False)))
+    assert read_date_list(tmp_path / "dates", None, frozenset(names)).by_name == dict(zip(names, DAYS, strict=False))

@@ -1,4 +1,5 @@
 import pandas as pd
+import pyogrio
 import pytest
 
 from sits_clean import InputError
@@ -67,3 +68,28 @@ def test_faults_name_the_cause(tmp_path, text, cause):
 def test_other_layouts(tmp_path, text, expected):
     codes = pd.Series([1, 2, 3])
     assert read(tmp_path, text, codes).apply(codes).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "column", ["use\nBTH,x\nMIS,✓\nJAC,", "use\nBTH,yes\nMIS,yes\nJAC,", "exclude\nBTH,\nMIS,\nJAC,x"]
+)
+def test_ticked_columns(tmp_path, column):
+    assert read(tmp_path, f"code,{column}\n").apply(LABELS).fillna("-").tolist() == ["BTH", "BTP", "MIS", "-", "XXX"]
+
+
+def test_a_workbook_and_the_attribute_table_of_a_raster(tmp_path):
+    table = pd.DataFrame({"Value": [1, 2], "Count": [90, 10], "Red": [1.0, 0], "Green": 0.2, "Blue": 0.0})
+    table["Cover"] = ["Forêt", "Eau"]
+    pyogrio.write_dataframe(table, tmp_path / "map.tif.vat.dbf")
+    with pd.ExcelWriter(tmp_path / "codes.xlsx") as book:
+        pd.DataFrame({"About": ["Simulated codes"]}).to_excel(book, sheet_name="Read me", index=False)
+        table.to_excel(book, sheet_name="Codes", index=False)
+    for name in ("map.tif.vat.dbf", "codes.xlsx"):
+        classes = read_class_table(tmp_path / name, pd.Series([1, 2]))
+        assert classes.names == {"1": "Forêt", "2": "Eau"}
+        assert classes.colors == {"forêt": "#ff3300", "eau": "#003300"}
+
+
+def test_dotted_codes_are_not_numbers(tmp_path):
+    codes = pd.Series(["1.1", "1.10", "1.20"])
+    assert read(tmp_path, "crop,name\n1.10,rye\n1.20,oats\n", codes).apply(codes).tolist() == ["1.1", "rye", "oats"]

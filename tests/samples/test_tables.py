@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 
 from sits_clean import InputError, clean_samples, extract_samples, read_parcels, read_samples, write_samples
@@ -127,3 +128,107 @@ def test_one_pattern_names_the_features_and_a_hand_set_keep_holds(results, tmp_p
     assert list(table_info(samples).schema.names) == ["ndvi_20210301", "ndvi_20210326"]
     assert samples["x"].tolist() == table["x"].tolist()
     assert np.flatnonzero(~clean_samples(samples, "none")["keep"]).tolist() == [5]
+
+
+MONTH_NAMES = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        " ".join(f"NDVI_{month}" for month in MONTH_NAMES.split()),
+        "Oct Nov Dec Jan Feb Mar",
+        "Nov_2019 Dec_2019 Jan_2020 Feb_2020",
+        "ndvi_2019-11 ndvi_2019-12 ndvi_2020-01",
+        " ".join(["NDVI", *(f"NDVI_{step}" for step in range(1, 12))]),
+        " ".join(f"{step}_{band}" for band in ("NDVI", "EVI") for step in range(12)),
+        "doy20 doy52 doy84 doy116 doy148",
+        "B2 B2_1 B2_2 B2_3 B11 B11_1 B11_2 B11_3",
+    ],
+)
+@pytest.mark.parametrize("patterns", [[], ["*"]])
+def test_columns_in_alphabetical_order_are_put_in_time_order(names, patterns):
+    assert feature_columns(pd.DataFrame(0.5, range(3), sorted(names.split())), patterns) == names.split()
+
+
+@pytest.mark.parametrize("step", ["ndvi_2021030{}", "d{}"])
+@pytest.mark.parametrize(
+    ("endings", "taken"),
+    [("_count _max _mean _median _p90 _stdDev _sum", "_mean"), ("_max _n", "_max"), (" _qa _std _cloud", "")],
+)
+def test_counts_and_other_statistics_are_no_features(step, endings, taken):
+    names = [step.format(n) + ending for n in (1, 2, 3) for ending in endings.split(" ")]
+    assert feature_columns(pd.DataFrame(0.5, range(3), names)) == [step.format(n) + taken for n in (1, 2, 3)]
+
+
+def long_table():
+    rows = [(parcel, pixel, day) for day in (25, 5, 15) for parcel in (1, 2) for pixel in (1, 2)]
+    table = pd.DataFrame(rows, columns=["field", "pixel", "day"])
+    return table.assign(
+        label=table["field"].map({1: "soy", 2: "rye"}),
+        NDVI_mean=table["field"] / 10 + table["pixel"] / 100 + table["day"] / 1000,
+        count=table["day"] + 7,
+    )
+
+
+@pytest.mark.parametrize(
+    ("times", "steps"),
+    [
+        (lambda t: {"date": [f"{day}/03/2021" for day in t["day"]]}, "20210305 20210315 20210325"),
+        (lambda t: {"year": 2021, "month": 3, "day": t["day"]}, "20210305 20210315 20210325"),
+        (lambda t: {"system:index": [f"202103{day:02}T1030_{n}" for n, day in enumerate(t["day"])]}, None),
+        (lambda t: {"doy": t["day"]}, "05 15 25"),
+    ],
+)
+def test_a_row_for_each_date_becomes_a_profile(tmp_path, times, steps):
+    long_table().drop(columns="day").assign(**times(long_table()))[1:].to_csv(tmp_path / "t.csv", index=False)
+    samples = read_samples(tmp_path / "t.csv", group="field").sort_values(["field", "pixel"])
+    names = [f"ndvi_{step}" for step in (steps or "20210305 20210315 20210325").split()]
+    assert list(table_info(samples).schema.names) == names
+    assert samples["label"].tolist() == ["soy", "soy", "rye", "rye"]
+    expected = np.add.outer([0.11, 0.12, 0.21, 0.22], [0.005, 0.015, 0.025])
+    expected[0, 2] = np.nan
+    np.testing.assert_allclose(samples[names], expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda table: table.drop(columns=["field", "pixel"]), "a row for each date.*`group`"),
+        (lambda table: table.rename(columns={"pixel": "band"}), "not one value for each sample and date"),
+        (lambda table: table.assign(label=table["day"]), "change their 'label'"),
+    ],
+)
+def test_a_long_table_that_is_unclear_is_asked_about(tmp_path, change, cause):
+    change(long_table()).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match=cause):
+        read_samples(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.dbf", "t.csv.gz", "t.csv.zip"])
+def test_workbooks_dbase_and_archives(tmp_path, name):
+    table = pd.DataFrame({"label": ["Blé", "Maïs"], "parcel": ["007", "1.10"]})
+    table[["d20210301", "d20210401"]] = [[0.25, np.nan], [0.5, 0.75]]
+    if name == "t.xlsx":
+        table.rename(columns=lambda name: pd.Timestamp(name[1:]) if name[0] == "d" else name).to_excel(tmp_path / name)
+    elif name == "t.dbf":
+        pyogrio.write_dataframe(table, tmp_path / name)
+    else:
+        table.to_csv(tmp_path / name, index=False)
+    samples = read_samples(tmp_path / name)
+    schema = table_info(samples).schema
+    assert samples[["label", "parcel"]].to_numpy().tolist() == [["Blé", "007"], ["Maïs", "1.10"]]
+    assert list(map(str, schema.steps)) == ["2021-03-01", "2021-04-01"]
+    np.testing.assert_array_equal(samples[list(schema.names)], [[0.25, np.nan], [0.5, 0.75]])
+
+
+def test_an_encoding_is_named_and_can_be_corrected(tmp_path):
+    (tmp_path / "t.csv").write_text("label,d1,d2,d3\nŘepka,1,2,3\n", encoding="cp1250")
+    assert "read as cp1252" in read_samples(tmp_path / "t.csv").attrs["notes"][0]
+    assert read_samples(tmp_path / "t.csv", encoding="cp1250")["label"].tolist() == ["Řepka"]
+
+
+def test_a_table_cut_off_in_a_row_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("label,d1,d2,d3\n" + "a,0.1,0.2,0.3\n" * 20 + "b,0.1,0.")
+    with pytest.raises(InputError, match="truncated"):
+        read_samples(tmp_path / "t.csv")
