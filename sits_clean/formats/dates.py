@@ -52,11 +52,11 @@ def _forms(*patterns: str) -> list[re.Pattern[str]]:
 # Earlier forms win where two overlap. Groups a, b and c are numbers whose order is open.
 _FULL = _forms(
     r"(?:doy_?|l[cetom]\d{7})<Y>(?P<j>\d{3})(?:\d{6})?(?!\d)",
-    r"<Y>[-_/]?(?:doy|day|d)[-_]?(?P<j>\d{1,3})(?!\d)",
+    r"<Y>[-_/]?(?:doy|day|d(?=[-_]?\d{3}))[-_]?(?P<j>\d{1,3})(?!\d)",
     r"doy[-_]?(?P<j>\d{1,3})[-_]<Y>(?!\d)",
     r"<Y>(?P<s>[-./]) ?(?P<m>\d\d?)(?P=s) ?(?P<d>\d\d?)<END>",
     r"(?P<a>\d\d?)(?P<s>[-./]) ?(?P<b>\d\d?)(?P=s) ?<Y>(?!\d)",
-    r"<Y>(?P<m>\d\d)(?P<d>\d\d)(?:\d{4}|\d{6}|\d{9})?(?!\d)",
+    r"<Y>(?P<m>\d\d)(?P<d>\d\d)(?:\d{4}|\d{6,7}|\d{9})?(?!\d)",
     r"<Y>[_ 年](?P<m>\d\d?)[_ 月](?P<d>\d\d?)<END>日?",
     r"(?P<a>\d\d?)(?P<s>[_ ])(?P<b>\d\d?)(?P=s)<Y>(?!\d)",
     r"<Y>[-_./ ]?<MONTH>[-_./ ]?<DAY>(?!\d)",
@@ -188,11 +188,11 @@ def read_series(stamps: Sequence[Stamp], culprits: Sequence[str], remedy: str) -
     """The day of each stamp, all read the same way."""
     ways = shared_readings(stamps)
     series = {way: [stamp.readings.get("") or stamp.readings[way] for stamp in stamps] for way in ways}
-    in_order = [way for way in ways if series[way] == sorted(series[way])]
-    # 14/09/07, 30/09/07, 16/10/07 are in order only with the day first. The test is too weak to tell days
-    # from months, which is where the real risk lies.
-    if len(stamps) > 5 and len(in_order) == 1 and "year first" in ways and len(ways) == 2:
-        ways = in_order
+    # 14-09-07, 30-09-07, 16-10-07… are a season of images, or else a few scattered over decades, which no series is.
+    spans = {way: (max(days) - min(days)).days for way, days in series.items() if len(set(days)) > 4}
+    gaps = {way: span / (len(set(series[way])) - 1) for way, span in spans.items()}
+    if any(gaps[way] <= 45 and spans[way] >= 60 for way in gaps):
+        ways = [way for way in ways if gaps.get(way, 0) <= 120]
     days = []
     for stamp, culprit in zip(stamps, culprits, strict=True):
         options = sorted({day for way, day in stamp.readings.items() if not way or not ways or way in ways})

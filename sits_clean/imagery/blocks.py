@@ -1,10 +1,15 @@
 """Running one task per block of a cube, on local threads or on a Dask cluster."""
 
+import inspect
+import shutil
+import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import dask
@@ -17,6 +22,7 @@ from sits_clean.errors import InputError
 from sits_clean.imagery.cube import FROM_FILES
 from sits_clean.imagery.reading.chunks import Chunks
 from sits_clean.imagery.reading.handles import small_cache
+from sits_clean.imagery.reading.reader import BlockReader
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.runtime.staging import whole_file
 from sits_clean.runtime.threads import in_threads, results_in_order
@@ -31,12 +37,22 @@ Task = tuple[ReadBlock, Window, Any]
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 HELD_BYTES = 200_000_000
+SPARE_DISK_BYTES = 5_000_000_000  # left free for the results
+
+
+def new_name(chunks: Chunks) -> str:
+    """The Dask name of a cube that reads files. It is all that an array keeps of how its blocks were chosen."""
+    return f"{FROM_FILES}-{'strips-' * chunks.holds_strips}{uuid.uuid4().hex}"
+
+
+def chunks_of(cube: xr.DataArray) -> Chunks:
+    rows, columns = ([0, *np.cumsum(sizes).tolist()] for sizes in cube.data.chunks[-2:])
+    return Chunks(rows, columns, "-strips-" in cube.data.name)
 
 
 def block_windows(cube: xr.DataArray) -> list[Window]:
     """The window of each block, row by row."""
-    rows, columns = ([0, *np.cumsum(sizes).tolist()] for sizes in cube.data.chunks[-2:])
-    return list(Chunks(rows, columns))
+    return list(chunks_of(cube))
 
 
 def _block_readers(cube: xr.DataArray) -> list[ReadBlock]:
@@ -47,13 +63,50 @@ def _block_readers(cube: xr.DataArray) -> list[ReadBlock]:
     ]
 
 
-def decoded_once(cube: xr.DataArray, folder: Path) -> xr.DataArray:
-    """A cube that holds on to its blocks if it is small, so that mapping need not decode what sampling did."""
+@dataclass
+class _SavedBlock:
+    """Reads a block from its files once, and from ``path`` after that."""
+
+    read: ReadBlock
+    path: Path
+    saving: bool = True
+
+    def __call__(self) -> np.ndarray:
+        if self.path.exists():
+            return np.load(self.path)
+        values = self.read()
+        # Saving only spares time, so a full disk is no reason to stop.
+        with suppress(OSError, InputError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.saving and shutil.disk_usage(self.path.parent).free > values.nbytes + SPARE_DISK_BYTES:
+                with whole_file(self.path) as unfinished:
+                    np.save(unfinished, values)
+        return values
+
+
+def reader_of(cube: xr.DataArray) -> BlockReader:
+    """The reader behind a cube that nothing has changed since it was opened."""
+    read = next(iter(cube.data.dask.values()))[0]
+    return inspect.unwrap(read.read if isinstance(read, _SavedBlock) else read).func
+
+
+def decoded_once(cube: xr.DataArray, folder: Path, in_memory: bool = True) -> xr.DataArray:
+    """The same cube, such that mapping need not decode what sampling did.
+
+    A small cube is held in memory if that is allowed. The blocks that the first stage reads from JPEG 2000 are left in
+    ``folder``, which the caller deletes. Other formats decode about as fast as such blocks would load.
+    """
     data = cube.data
-    if cube.nbytes > HELD_BYTES or not data.name.startswith(FROM_FILES):
+    if not data.name.startswith(FROM_FILES):
         return cube
-    name = f"{data.name}-held"
-    tasks = {(name, *key[1:]): (cache(task[0]),) for key, task in data.dask.items()}
+    name, reads = new_name(chunks_of(cube)), _block_readers(cube)
+    if in_memory and cube.nbytes <= HELD_BYTES:
+        reads = list(map(cache, reads))
+    elif any(layer.source.driver == "JP2OpenJPEG" for layer in reader_of(cube).layers):
+        reads = [_SavedBlock(read, folder / name / f"{index}.npy") for index, read in enumerate(reads)]
+    else:
+        return cube
+    tasks = {(name, *key[1:]): (read,) for key, read in zip(data.dask, reads, strict=True)}
     return cube.copy(data=da.Array(tasks, name, data.chunks, dtype=data.dtype))
 
 
@@ -84,7 +137,7 @@ class BlockRunner:
         finished = {file for file in files if file and file.exists()}
         open_tasks = [task for task, file in zip(tasks, files, strict=True) if file not in finished]
         results = self._on_cluster(work, open_tasks) if self.scheduler else self._locally(work, open_tasks)
-        with small_cache("-strips-" in cube.data.name), closing(results):
+        with small_cache(chunks_of(cube).holds_strips), closing(results):
             for done, ((_, window, _), file) in enumerate(zip(tasks, files, strict=True)):
                 self.progress(stage, done, len(tasks))
                 if file in finished:
@@ -96,6 +149,9 @@ class BlockRunner:
                         with whole_file(file) as unfinished:
                             np.savez(unfinished, **result)
                 yield window, result
+        for read in _block_readers(cube) if cube.data.name.startswith(FROM_FILES) else ():
+            if isinstance(read, _SavedBlock):
+                read.saving = False  # what only a later stage reads is read once anyway
         self.progress(stage, len(tasks), len(tasks))
 
     def _checkpoint(self, stage: str, window: Window) -> Path | None:
@@ -108,6 +164,7 @@ class BlockRunner:
     def _on_cluster(self, work: BlockWork, tasks: Iterable[Task]) -> Any:
         try:
             import distributed
+            from distributed.protocol import pickle
         except ImportError:
             raise InputError("`scheduler` needs dask.distributed. Install the 'cluster' extra.") from None
         try:
@@ -117,13 +174,23 @@ class BlockRunner:
                 f"No Dask scheduler answers at {self.scheduler}. Start one with `dask scheduler`, "
                 "or leave out `scheduler`."
             ) from None
+
+        def result(future: Any) -> Arrays:
+            while True:
+                with suppress(TimeoutError):
+                    return future.result(timeout=CONNECT_SECONDS)
+                client.wait_for_workers(1, timeout=WORKER_SECONDS)
+
         with client:
             try:
                 client.wait_for_workers(1, timeout=WORKER_SECONDS)
-                # The work holds the model: it goes to each worker once, and tasks only name it.
-                [shared] = client.scatter([work], broadcast=True, hash=False)
+                # The work holds the model: it goes to each worker once, and tasks only name it. The scheduler keeps
+                # a task, unlike scattered data, so a worker that restarts gets it again.
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
                 futures = (client.submit(_apply, shared, *task, pure=False) for task in tasks)
-                yield from results_in_order(futures, 3 * sum(client.nthreads().values()))
+                waiting = (SimpleNamespace(result=partial(result, future)) for future in futures)
+                yield from results_in_order(waiting, 3 * sum(client.nthreads().values()))
             except (TimeoutError, distributed.KilledWorker, distributed.CancelledError) as error:
                 raise InputError(
                     f"The cluster at {self.scheduler} has no working worker ({type(error).__name__}). "

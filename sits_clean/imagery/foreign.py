@@ -51,6 +51,7 @@ def as_cube(array: xr.DataArray | xr.Dataset) -> xr.DataArray:
         image.masks = [named_mask(stacks[name][at]) for name in masks]
     bands = [earlier.index if earlier and not extras else index_name(index), *map(feature_word, extras)]
     survey = Survey(images=images, bands=bands, grid=images[0].grid)
+    survey.check_size()
     survey.settle()
     survey.diagnostics.raise_problems()
     for source in (layers[0].source for layers in stacks.values()):

@@ -1,9 +1,11 @@
 """The catalogue's terms. An image is one date over one area; its bands and masks are layers of sources."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rasterio.windows import Window
@@ -43,7 +45,10 @@ class File:
 
 @dataclass(eq=False)
 class Source:
-    """``count`` bands on one grid. ``block`` is the rows and columns that are decoded at once."""
+    """``count`` bands on one grid. ``block`` is the rows and columns that are decoded at once.
+
+    ``files`` are all the files on disk that the values and tags come from. A ``picture`` has red, green and blue bytes.
+    """
 
     file: File
     grid: Grid
@@ -51,15 +56,21 @@ class Source:
     count: int
     driver: str = ""
     has_validity: bool = False
+    files: tuple[Path, ...] = ()
+    picture: bool = False
 
     def read(self, bands: list[int], window: Window) -> list[np.ndarray]:
         """The stored values of some bands, which count from 1."""
         raise NotImplementedError
 
+    def overview(self) -> "Source":
+        """The same ground in averaged, larger pixels if those are much cheaper to decode; otherwise this source."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One band of a source, with its tags."""
+    """One band of a source, with its tags. Stored values among ``flags`` or outside ``valid`` are no measurements."""
 
     source: Source
     band: int
@@ -68,12 +79,28 @@ class Layer:
     scale: float = 1.0
     offset: float = 0.0
     description: str = ""
+    valid: tuple[float, float] = (-np.inf, np.inf)
+    flags: tuple[float, ...] = ()
 
     def __str__(self) -> str:
         """The file's name; with its folder where the name alone says little, and the band of a stack."""
         file = self.source.file
         name = file.name if re.search(r"\d{3}", file.name) else "/".join(file.path.split("/")[-2:])
         return f"{name} band {self.band}" if self.source.count > 1 else name
+
+
+def cf_limits(tags: Mapping[str, Any], dtype: str) -> tuple[tuple[float, float], tuple[float, ...]]:
+    """A layer's ``valid`` and ``flags`` from CF's attributes. They describe integers; floats have been converted."""
+    stated = {
+        key: [float(number) for number in re.findall(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?", str(tags.get(key, "")))]
+        for key in ("valid_range", "valid_min", "valid_max", "flag_values")
+    }
+    low = next(iter(stated["valid_range"] + stated["valid_min"]), -np.inf)
+    high = next(iter(stated["valid_range"][1:] + stated["valid_max"]), np.inf)
+    if np.dtype(dtype).kind == "f":
+        return (-np.inf, np.inf), ()
+    # Some files state the range of the physical values instead.
+    return (low, high) if high > max(low, 2) else (-np.inf, np.inf), tuple(stated["flag_values"])
 
 
 @dataclass(eq=False)

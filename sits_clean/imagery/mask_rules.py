@@ -22,6 +22,12 @@ NAMED_RULES = {
     "fmask": "keep 0,1",
     # MODIS: good and marginal.
     "reliability": "keep 0,1",
+    # VIIRS: excellent to marginal.
+    "viirs": "keep 0-3",
+    # MODIS and VIIRS: cloudy or not produced; snow.
+    "vi_quality": "bits 1,14",
+    # FORCE: no data, cloud, shadow, snow.
+    "qai": "bits 0-4",
     # Opaque cloud and cirrus.
     "qa60": "bits 10,11",
 }

@@ -1,7 +1,6 @@
 """Files as a lazy cube of masked NDVI."""
 
 import os
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -12,7 +11,7 @@ import numpy as np
 import xarray as xr
 from rasterio.crs import CRS
 
-from sits_clean.errors import InputError
+from sits_clean.imagery.blocks import chunks_of, new_name, reader_of
 from sits_clean.imagery.catalog.files import Paths
 from sits_clean.imagery.cube import FROM_FILES, labelled_cube
 from sits_clean.imagery.reading.chunks import Chunks, choose_chunks
@@ -20,8 +19,6 @@ from sits_clean.imagery.reading.reader import BlockReader
 from sits_clean.imagery.survey import survey
 from sits_clean.settings.base import validated
 from sits_clean.settings.imagery import ImagerySettings
-
-MAX_BLOCKS = 1_000_000
 
 
 def open_cube(
@@ -58,6 +55,7 @@ def open_cube(
         A file that lists a date for each band or file, and how dates are written, such as ``"%d-%m-%Y"``.
     red, nir, extra_bands
         The bands of NDVI, and others to keep as features: by number, description or a word in the path.
+        ``extra_bands="all"`` takes every spectral band that comes with all dates.
     scale, offset, nodata
         Physical value = stored × scale + offset; and a stored value that means missing.
     start, end, step
@@ -88,20 +86,15 @@ def open_imagery(rasters: Paths, settings: ImagerySettings, block_pixels: int | 
     found.diagnostics.raise_problems()
     assert found.grid is not None
     time, reader = found.time, BlockReader(found.grid, list(found.days.values()))
-    if settings.step:
-        first, last = np.datetime64(settings.start or time[0], "D"), np.datetime64(settings.end or time[-1], "D")
-        regular = np.arange(first, last + np.timedelta64(1, "D"), np.timedelta64(settings.step, "D"))
-        found.diagnostics.note(f"Resampled from {len(time)} dates to {len(regular)}, every {settings.step} days.")
+    if (regular := found.regular_time) is not None:
         time, reader = regular, replace(reader, days=time.astype(float), regular_days=regular.astype(float))
-    chunks = choose_chunks(found.grid, reader.layers, len(found.bands) * max(len(found.days), len(time)), block_pixels)
-    if len(chunks) > MAX_BLOCKS:
-        raise InputError(f"The cube would have over {MAX_BLOCKS:,} blocks. Map part of it with `aoi`, or fewer dates.")
+    chunks = choose_chunks(found.grid, reader.layers, found.features, block_pixels)
     data = _lazy(reader, chunks, (len(found.bands), len(time)) if found.bands[1:] else (len(time),))
     return labelled_cube(data, found.bands, time, found.grid, found.provenance(with_files=True))
 
 
 def _lazy(reader: BlockReader, chunks: Chunks, leading: tuple[int, ...]) -> da.Array:
-    name = f"{FROM_FILES}-{'strips-' * chunks.holds_strips}{uuid.uuid4().hex}"
+    name = new_name(chunks)
     places = zip(np.ndindex(*map(len, chunks.sizes)), chunks, strict=True)
     tasks = {(name, *(0,) * len(leading), *at): (partial(reader, window),) for at, window in places}
     return da.Array(tasks, name, (*((size,) for size in leading), *chunks.sizes), dtype=np.float32)
@@ -111,7 +104,34 @@ def in_blocks_of(cube: xr.DataArray, pixels: int) -> xr.DataArray:
     """The same cube in blocks of at most so many pixels, without opening its files again."""
     if not cube.data.name.startswith(FROM_FILES):
         return cube.chunk(dict.fromkeys("yx", int(pixels**0.5)))
-    reader = next(iter(cube.data.dask.values()))[0].func
+    reader = reader_of(cube)
     # A memory budget has no room for the larger cache, so strips are decoded again instead.
     chunks = replace(choose_chunks(reader.grid, reader.layers, 1, pixels), holds_strips=False)
     return cube.copy(data=_lazy(reader, chunks, cube.shape[:-2]))
+
+
+def during(cube: xr.DataArray, first: date, last: date) -> xr.DataArray:
+    """The cube's steps in a period, both days included. Where it can, it reads only the images of that period."""
+    days = cube["time"].to_numpy().astype("datetime64[D]")
+    steps = np.flatnonzero((days >= np.datetime64(first, "D")) & (days <= np.datetime64(last, "D")))
+    if not (steps.size and cube.data.name.startswith(FROM_FILES)):
+        return cube.isel(time=steps)
+    reader = reader_of(cube)
+    if reader.regular_days is None:
+        return _read_by(cube, replace(reader, series=[reader.series[step] for step in steps]), days[steps])
+    # A regular date may be interpolated from images outside the period.
+    return _read_by(cube, replace(reader, regular_days=reader.regular_days[steps]), days[steps])
+
+
+def unstepped(cube: xr.DataArray) -> xr.DataArray:
+    """The real dates behind an unchanged cube that was opened with ``step``; otherwise the cube itself."""
+    if not cube.data.name.startswith(FROM_FILES) or (reader := reader_of(cube)).days is None:
+        return cube
+    return _read_by(cube, replace(reader, days=None, regular_days=None), reader.days.astype(int).astype("M8[D]"))
+
+
+def _read_by(cube: xr.DataArray, reader: BlockReader, days: np.ndarray) -> xr.DataArray:
+    """A cube with the same blocks and description, but other dates."""
+    data = _lazy(reader, chunks_of(cube), (*cube.shape[:-3], len(days)))
+    coords = {**cube.drop_vars("time").coords, "time": days.astype("datetime64[ns]")}
+    return xr.DataArray(data, coords, cube.dims, cube.name, cube.attrs)

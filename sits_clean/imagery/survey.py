@@ -3,12 +3,12 @@
 import os
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from sits_clean.errors import InputError
-from sits_clean.formats.names import feature_word
 from sits_clean.imagery.calibration.evidence import Evidence
 from sits_clean.imagery.calibration.scales import calibrate
 from sits_clean.imagery.catalog.files import Paths
@@ -22,7 +22,10 @@ from sits_clean.imagery.reading.reader import Block, read_day
 from sits_clean.imagery.target import target_grid
 from sits_clean.settings.imagery import ImagerySettings
 
-MAX_DATES = 3000
+# A GeoPackage holds 1,998 columns, and the table of samples needs some for other things.
+MAX_FEATURES = 1950
+# Days between images that `step` refuses to bridge, and that it reports, unless the series is about that sparse.
+LONGEST_GAP, LONG_GAP = 120, 60
 
 
 @dataclass
@@ -41,6 +44,30 @@ class Survey:
         """The dates of ``days``, or their numbers."""
         return np.array(list(self.days), "datetime64[D]" if isinstance(self.images[0].when, date) else np.int64)
 
+    @property
+    def regular_time(self) -> np.ndarray | None:
+        """The dates that the setting ``step`` asks for."""
+        if not self.settings.step:
+            return None
+        days = list(self.days or by_day(self.images))
+        first, last = np.array([self.settings.start or days[0], self.settings.end or days[-1]], "datetime64[D]")
+        return np.arange(first, last + np.timedelta64(1, "D"), np.timedelta64(self.settings.step, "D"))
+
+    @property
+    def features(self) -> int:
+        """The values of each pixel that are in memory at once."""
+        regular = self.regular_time
+        return len(self.bands) * max(len(self.days or by_day(self.images)), 0 if regular is None else len(regular))
+
+    def check_size(self) -> None:
+        regular = self.regular_time
+        dates = len(by_day(self.images) if regular is None else regular)
+        if dates * len(self.bands) > MAX_FEATURES:
+            raise InputError(
+                f"{dates:,} dates of {len(self.bands)} band{'s' * (len(self.bands) > 1)} are over the limit of "
+                f"{MAX_FEATURES:,} features. Give `start` and `end`, a longer `step`, or fewer `extra_bands`."
+            )
+
     def settle(self) -> None:
         """Calibrate the images, and find the dates on which they show something."""
         evidence = calibrate(self.images, self.grid, self.settings, self.diagnostics)
@@ -50,7 +77,7 @@ class Survey:
         if self.diagnostics.problems or self.grid is None:
             return
         with self.diagnostics.collecting():
-            empty = _empty_days(days, self.grid, evidence)
+            empty = _empty_days(days, self.grid, self.features, evidence)
             self.days = {when: images for when, images in days.items() if when not in empty}
             if not self.days:
                 raise _all_missing(self.images)
@@ -60,7 +87,8 @@ class Survey:
                 )
 
     def provenance(self, with_files: bool = False) -> Provenance:
-        files = [layer.source.file.disk for image in self.images for layer in image.layers]
+        sources = dict.fromkeys(layer.source for image in self.images for layer in image.layers)
+        files = [path for source in sources for path in source.files or [source.file.disk]]
         files += [path for image in self.images for path in image.metadata]
         others = self.settings.dates, self.settings.grid, self.settings.aoi
         files += [Path(path).absolute() for path in others if path and os.path.isfile(path)]  # noqa: PTH113
@@ -78,27 +106,39 @@ def survey(rasters: Paths, settings: ImagerySettings) -> Survey:
     """Read headers and small samples. Bad input is recorded in the diagnostics, not raised."""
     result = Survey(settings)
     with result.diagnostics.collecting():
-        images, index = list_images(rasters, settings, result.diagnostics)
+        images, result.bands, result.settings = list_images(rasters, settings, result.diagnostics)
         result.images = sorted(images, key=lambda image: image.when)
-        result.bands = [index, *map(feature_word, settings.extra_bands)]
-    if result.images:
-        for step in (_check_dates, _put_on_grid):
+        if images and not isinstance(images[0].when, date) and (settings.start or settings.end or settings.step):
+            raise InputError("`start`, `end` and `step` need dates, and these images have none. Give `dates`.")
+        if images:
+            result.check_size()
             with result.diagnostics.collecting():
-                step(result)
-        result.settle()
+                _put_on_grid(result)
+            result.settle()
+        if result.days and settings.step:
+            _check_gaps(result)
     return result
 
 
-def _check_dates(result: Survey) -> None:
-    settings, days = result.settings, by_day(result.images)
-    if not isinstance(result.images[0].when, date) and (settings.start or settings.end or settings.step):
-        raise InputError("`start`, `end` and `step` need dates, and these images have none. Give them with `dates`.")
-    first, last = settings.start or min(days), settings.end or max(days)
-    if settings.step and isinstance(first, date) and isinstance(last, date):
-        if (steps := (last - first).days // settings.step + 1) > MAX_DATES:
-            raise InputError(f"{steps:,} steps are over the limit of {MAX_DATES:,} dates. Give a longer `step`.")
-    elif len(days) > MAX_DATES:
-        raise InputError(f"{len(days):,} dates are over the limit of {MAX_DATES:,}. Give `start` and `end`.")
+def _check_gaps(result: Survey) -> None:
+    """Regular dates in a long gap would look like observations to every later stage."""
+    time, regular, diagnostics = result.time, result.regular_time, result.diagnostics
+    assert regular is not None
+    diagnostics.note(f"Resampled from {len(time)} dates to {len(regular)}, every {result.settings.step} days.")
+    gaps = np.diff(time).astype(int)
+    usual = np.quantile(gaps, 0.5, method="lower") if gaps.size > 1 else 0
+    # Before the first image and after the last, values are held and not interpolated, so a day there counts twice.
+    periods = [(regular[0], time[0], 2), *((*pair, 1) for pair in pairwise(time)), (time[-1], regular[-1], 2)]
+    for first, last, weight in periods:
+        days = weight * (last - first).astype(int)
+        if days > max(LONGEST_GAP, 4 * usual):
+            diagnostics.problem(
+                "No clear image lies between {}, so `step` would invent that period. Add images, or keep `start` "
+                "and `end` to a period that has them.",
+                f"{first} and {last}",
+            )
+        elif days > max(LONG_GAP, 3 * usual):
+            diagnostics.note("No clear image lies between {}; the values there are filled in.", f"{first} and {last}")
 
 
 def _put_on_grid(result: Survey) -> None:
@@ -116,7 +156,7 @@ def _put_on_grid(result: Survey) -> None:
     result.images = [image for image in result.images if image.grid in near]
 
 
-def _empty_days(days: dict[When, list[Image]], grid: Grid, evidence: Evidence) -> list[When]:
+def _empty_days(days: dict[When, list[Image]], grid: Grid, features: int, evidence: Evidence) -> list[When]:
     """The dates on which no pixel of the grid has a value. Each is read only until one turns up."""
 
     def seen(image: Image) -> bool:
@@ -124,7 +164,7 @@ def _empty_days(days: dict[When, list[Image]], grid: Grid, evidence: Evidence) -
 
     empty = [when for when, images in days.items() if not any(map(seen, images))]
     layers = [layer for images in days.values() for image in images for layer in image.layers]
-    for window in choose_chunks(grid, layers, len(days)).scattered():
+    for window in choose_chunks(grid, layers, features).scattered():
         if not empty:
             break
         block = Block(grid, window, [image for when in empty for image in days[when]])

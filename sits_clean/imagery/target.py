@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from rasterio.crs import CRS
-from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
@@ -18,6 +16,8 @@ from sits_clean.errors import InputError
 from sits_clean.formats.crs import raster_crs
 from sits_clean.imagery.catalog.files import RASTERS
 from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Box, Grid, overlap, pixel_steps, project_box, same_crs, shift
+from sits_clean.imagery.images import File
+from sits_clean.imagery.reading.local import open_local
 from sits_clean.settings.imagery import ImagerySettings
 
 
@@ -133,12 +133,9 @@ def _cover(lattice: Grid, box: Box) -> Grid:
 def _raster_grid(path: Path) -> Grid:
     if not path.exists():
         raise InputError(f"{path}: no such file. Check the path.")
-    try:
-        with rasterio.open(path) as dataset:
-            if dataset.crs and not dataset.transform.is_degenerate:
-                return Grid(dataset.crs, dataset.transform, dataset.width, dataset.height)
-    except RasterioError:
-        pass
+    with open_local(File(path.absolute())) as (dataset, _):
+        if dataset.crs and not dataset.transform.is_degenerate:
+            return Grid(dataset.crs, dataset.transform, dataset.width, dataset.height)
     raise InputError(f"{path}: not a raster with a CRS. Give a georeferenced file.")
 
 

@@ -25,7 +25,7 @@ class ImagerySettings(Settings):
         default=None, description="The red band: its number, its description or a word in the file name."
     )
     nir: str | None = Field(default=None, description="The near-infrared band, named like the red band.")
-    extra_bands: list[str] = Field(default=[], description="Bands to use as features beside NDVI.")
+    extra_bands: list[str] = Field(default=[], description="Bands to use as features beside NDVI, or 'all'.")
     scale: float | None = Field(default=None, gt=0, description="Physical value = stored × scale + offset.")
     offset: float | None = Field(default=None, description="Added after the scale, in physical units.")
     nodata: float | None = Field(
@@ -47,6 +47,10 @@ class ImagerySettings(Settings):
     step: int | None = Field(
         default=None, ge=1, le=366, description="Resample to one date every so many days, counted from the start."
     )
+
+    @property
+    def all_bands(self) -> bool:
+        return [band.lower() for band in self.extra_bands] == ["all"]
 
     def includes(self, day: date) -> bool:
         """Whether a day lies in the period asked for."""

@@ -19,7 +19,7 @@ from sits_clean.errors import InputError
 from sits_clean.features.schema import elapsed_days
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.grid import grid_of
-from sits_clean.imagery.opening import open_cube
+from sits_clean.imagery.opening import during, open_cube, unstepped
 from sits_clean.imagery.reading import handles, reader
 from sits_clean.runtime.threads import in_threads
 
@@ -189,7 +189,28 @@ def test_chunks_follow_the_files_layout_even_in_an_area(tmp_path, tiled):
     }
     with rasterio.open(tmp_path / "ndvi_20210304.tif", "w", sparse_ok=True, nodata=-9999, **profile, **options) as file:
         file.write(np.tile(INT[0], (230, 20))[None], window=((100, 5620), (5000, 5640)))
-    cube = open_cube(tmp_path, aoi=(601_000, 4_700_000, 709_000, 4_799_000), step=5, end=DAYS[0] + timedelta(345))
+    cube = open_cube(
+        tmp_path,
+        aoi=(601_000, 4_700_000, 709_000, 4_799_000),
+        step=1,
+        start=DAYS[0] - timedelta(34),
+        end=DAYS[0] + timedelta(35),
+    )
     _, heights, widths = cube.chunks
     assert len(days_of(cube)) == 70 and max(heights) * max(widths) * 70 * 4 < 160e6
     assert (heights[:2], widths[:2]) == ((412, 512), (412, 512)) if tiled else len(widths) == 1
+
+
+@pytest.mark.parametrize("step", [None, 7])
+def test_a_period_and_the_real_dates_of_a_cube(tmp_path, step):
+    write_series(tmp_path, INT)
+    write_series(tmp_path, INT // 2, "swir_{}.tif")
+    cube = open_cube(tmp_path, step=step, extra_bands="swir")
+    expected = cube.sel(time=slice(str(DAYS[1]), str(DAYS[4])))
+    for whole in (cube, cube * 1):
+        part = during(whole, DAYS[1], DAYS[4])
+        assert part.equals(expected) and describe(part) == describe(expected)
+    assert_cube(unstepped(cube), [NDVI, INT // 2])
+    if not step:
+        (tmp_path / "ndvi_20210304.tif").unlink()
+        assert_cube(during(cube, DAYS[1], DAYS[4])[0], NDVI[1:5], DAYS[1:5])

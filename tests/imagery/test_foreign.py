@@ -146,3 +146,16 @@ def test_the_description_survives_ordinary_operations(tmp_path):
     for other in changed:
         assert describe(other) == describe(as_cube(other)) == info
     xr.testing.assert_allclose(as_cube(cube * 10_000), cube)
+
+
+@pytest.mark.parametrize("attrs", [{"transform": PLACE}, {}])
+@pytest.mark.parametrize("inset", [0, 5])
+def test_stackstac_coordinates_on_corners_or_centres(attrs, inset):
+    array = foreign().drop_vars("spatial_ref").assign_attrs(attrs)
+    check(array.assign_coords(x=array["x"] - 5 + inset, y=array["y"] + 5 - inset, epsg=32631))
+
+
+def test_a_decoded_fill_value_is_not_applied_twice():
+    array = foreign(np.where(CLOUD, 0, NDVI))
+    array.encoding["_FillValue"] = 0
+    check(array, np.where(CLOUD, 0, NDVI))

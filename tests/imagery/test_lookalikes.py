@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from farmland import DATES, ndvi_of, true_crops, write_raster, write_series
 
-from sits_clean import InputError, open_cube
+from sits_clean import open_cube
 
 
 @pytest.mark.parametrize("ending", ["/{}.tif", ".SAFE/{}.tif", "_{}.tif"])
@@ -18,9 +18,9 @@ def test_files_named_after_a_sentinel_2_product_take_its_first_date(tmp_path, en
 
 def test_a_statistic_of_ndvi_is_not_averaged_in(tmp_path):
     write_series(tmp_path, ndvi_of(true_crops()))
+    plain = open_cube(tmp_path).compute()
     write_raster(tmp_path / "NDVI_std_20210301.tif", np.full((48, 48), 300, "int16"))
-    with pytest.raises(InputError, match="two kinds of image"):
-        open_cube(tmp_path)
+    np.testing.assert_array_equal(open_cube(tmp_path), plain)
 
 
 @pytest.mark.parametrize("nodata", [None, np.nan])

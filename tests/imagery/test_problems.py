@@ -76,7 +76,7 @@ def test_one_odd_file(tmp_path, name, values, options, message):
 @pytest.mark.parametrize(
     ("names", "values", "message"),
     [
-        (["{}_B04.tif", "{}_B08.tif"], INT, "`red` and `nir`"),
+        (["{}_B4.tif", "{}_B5.tif", "{}_B8.tif"], INT, "`red` and `nir`"),
         (["{}_red.tif", "{}_nir.tif"], INT.astype("uint16") + 7273, "offset cannot be known"),
         (["{}_B04.tif"], INT, "spectral bands"),
         (["raw/ndvi_{}.tif", "smooth/ndvi_{}.tif"], INT, "two kinds of image"),

@@ -86,9 +86,9 @@ def muscate(folder, sensor, red, nir, resolution, quantification):
     stem = f"{sensor}_20130414-103559-594_L2A_T31TCJ_D_V1-8"
     bands(folder / stem, stem + "_FRE_{}.tif", red, nir, ["B8A", "B11"], 1 / quantification)
     bands(folder / stem, stem + "_SRE_{}.tif", nir, red, [], 1 / quantification)
-    write(folder / stem / "MASKS" / f"{stem}_CLM_{resolution}.tif", flags([0], [3, 33, 128, 0]))
-    write(folder / stem / "MASKS" / f"{stem}_EDG_{resolution}.tif", flags([0], [0, 0, 0, 1]))
-    write(folder / stem / "MASKS" / f"{stem}_MG2_{resolution}.tif", flags([1], [1]))
+    write(folder / stem / "MASKS" / f"{stem}_CLM_{resolution}.tif", flags([0], [3, 33, 128, 0, 0, 0]))
+    write(folder / stem / "MASKS" / f"{stem}_EDG_{resolution}.tif", flags([0], [0, 0, 0, 1, 1, 0]))
+    write(folder / stem / "MASKS" / f"{stem}_MG2_{resolution}.tif", flags([0, 1], [0, 0, 0, 0, 0, 4]))
     tag = "REFLECTANCE_QUANTIFICATION_VALUE"
     (folder / stem / f"{stem}_MTD_ALL.xml").write_text(f"<{tag}>{quantification}</{tag}>")
 
@@ -147,7 +147,93 @@ def modis_hdf(folder):
     file.end()
 
 
+def export(folder, image_id, dtype, **layers):
+    names = [f"{image_id}_{name}" for name in layers]
+    write(folder / "export.tif", np.stack(list(layers.values())).astype(dtype), descriptions=names)
+
+
+def landsat_named(folder, stem, band, scale, offset):
+    bands(folder, f"{stem}_{band}{{}}.TIF", 4, 5, [3, 8], scale, offset, "uint16")
+    write(folder / f"{stem}_QA_PIXEL.TIF", flags([21824], [22280], "uint16"))
+    write(folder / f"{stem}_QA_RADSAT.TIF", flags([0], [0], "uint16"))
+
+
+def espa_with_fmask(folder):
+    bands(folder, "LC81990302013104LGN01_sr_band{}.tif", 4, 5, [3], 1e-4)
+    write(folder / "LC81990302013104LGN01_fmask.tif", flags([0, 1], [2, 3, 4, 255]))
+
+
+def level_1c(folder):
+    granule = folder / "S2B_MSIL1C_20130414T105619_N0509_R094_T31TCJ_20230414T082126.SAFE/GRANULE/L1C_T31TCJ_A026649"
+    bands(granule / "IMG_DATA", "T31TCJ_20130414T105619_{}.jp2", "B04", "B08", ["B02"], 1e-4, -0.1, "uint16")
+    write(granule / "QI_DATA/MSK_CLASSI_B00.jp2", np.stack([flags([0], np.roll([1, 0, 0], n)) for n in range(3)]))
+
+
+def force(folder, sensor, order):
+    write(folder / f"X0069_Y0043/20130414_LEVEL2_{sensor}_BOA.tif", coded(np.stack(order), 1e-4))
+    write(folder / f"X0069_Y0043/20130414_LEVEL2_{sensor}_QAI.tif", flags([0, 32, 64], [1, 2, 4, 8, 16], "int16"))
+
+
+def planet(folder, kind, order):
+    write(folder / f"20130414_101500_12_24a5_3B_{kind}_clip.tif", coded(np.stack(order), 1e-4, dtype="uint16"))
+    udm2 = [flags([1], [0]), *[flags([0], [1])] * 5, flags([90], [70]), flags([0], [0])]
+    write(folder / "20130414_101500_12_24a5_3B_udm2_clip.tif", np.stack(udm2))
+
+
+def browser(folder):
+    for band, values in (("B04", RED), ("B08", NIR)):
+        layers = np.stack([values, np.ones_like(values)]) * flags([1], [0])
+        name = f"2013-04-14-00_00_2013-04-14-23_59_Sentinel-2_L2A_{band}_(Raw).tiff"
+        write(folder / name, coded(layers, 1 / 65535, dtype="uint16"))
+
+
+def ndvi_with(folder, name, mask, values):
+    write(folder / name.format("NDVI"), coded(NDVI, 1e-4))
+    write(folder / name.format(mask), values)
+
+
+EARTH_ENGINE = "20130414T105619_20130414T110212_T31TCJ"
 PRODUCTS = {
+    "landsat ard": lambda folder: landsat_named(folder, "LC08_CU_003008_20130414_20210501_02", "SR_B", 2.75e-5, -0.2),
+    "landsat level 1": lambda folder: landsat_named(
+        folder, "LC08_L1TP_199030_20130414_20200912_02_T1", "B", 2e-5, -0.1
+    ),
+    "espa with fmask": espa_with_fmask,
+    "sentinel-2 level 1": level_1c,
+    "earth engine qa60": lambda folder: export(
+        folder,
+        EARTH_ENGINE,
+        "uint16",
+        B4=coded(RED, 1e-4),
+        B8=coded(NIR, 1e-4),
+        QA60=flags([0], [1024, 2048], "uint16"),
+    ),
+    "earth engine hls l30": lambda folder: export(
+        folder, "T31TCJ_20130414T105619", "float32", B4=RED, B5=NIR, Fmask=flags([64], [66])
+    ),
+    "earth engine hls s30": lambda folder: export(
+        folder, "T31TCJ_20130414T105619", "float32", B4=RED, B5=OTHER, B8A=NIR, Fmask=flags([64], [66])
+    ),
+    "force landsat": lambda folder: force(folder, "LND08", [OTHER, OTHER, RED, NIR, OTHER, OTHER]),
+    "force sentinel-2": lambda folder: force(folder, "SEN2A", [OTHER, OTHER, RED, *[OTHER] * 4, NIR, OTHER, OTHER]),
+    "planet": lambda folder: planet(folder, "AnalyticMS_SR", [OTHER, OTHER, RED, NIR]),
+    "planet 8 bands": lambda folder: planet(folder, "AnalyticMS_SR_8b", [*[OTHER] * 5, RED, OTHER, NIR]),
+    "copernicus browser": browser,
+    "hr-vpp": lambda folder: ndvi_with(
+        folder, "VI_20130414T105619_S2A_T31TCJ-010m_V101_{}.tif", "QFLAG2", flags([1], [4, 8, 64], "uint16")
+    ),
+    "modis vi quality": lambda folder: ndvi_with(
+        folder,
+        "MOD13Q1.061__250m_16_days_{}_doy2013104_aid0001.tif",
+        "VI_Quality",
+        flags([2112, 2113], [2114, 2115], "uint16"),
+    ),
+    "viirs": lambda folder: ndvi_with(
+        folder,
+        "VNP13A1.002__500_m_16_days_{}_doy2013104_aid0001.tif",
+        "pixel_reliability",
+        flags([0, 2, 3], [4, 9, -4], "int8"),
+    ),
     "landsat 4": lambda folder: landsat(folder, "LT04", 3),
     "landsat 7": lambda folder: landsat(folder, "LE07", 3),
     "landsat 9": lambda folder: landsat(folder, "LC09"),
@@ -189,6 +275,50 @@ def test_products_in_their_archives_even_beside_the_unpacked_copy(tmp_path, prod
     assert_cube(open_cube(archive), [EXPECTED], [DAY], atol=2e-4)
     assert_cube(open_cube(tmp_path), [EXPECTED], [DAY], atol=2e-4)
     assert inspect_rasters(archive).table["scale_from"].tolist() in (["product"], ["metadata"])
+
+
+def test_a_products_mask_may_also_be_named_as_a_mask(tmp_path):
+    PRODUCTS["planet"](tmp_path)
+    cube = open_cube(tmp_path, masks=tmp_path / "*udm2*")
+    assert_cube(cube, [EXPECTED], [DAY], atol=2e-4)
+    assert not any("Skipped" in note for note in cube.attrs["notes"])
+
+
+def test_global_land_flags_and_uncertainty_are_not_ndvi(tmp_path):
+    name = "c_gls_NDVI300-{}_201304140000_GLOBE_OLCI_V2.0.1.tiff"
+    write(tmp_path / name.format("NDVI"), coded(NDVI, 0.004, -0.08, "uint8") * flags([1], [0]) + flags([0], [252, 254]))
+    for other in ("NDVI_unc", "QFLAG", "NOBS"):
+        write(tmp_path / name.format(other), flags([3], [40]))
+    assert_cube(open_cube(tmp_path), [EXPECTED], [DAY], atol=0.0021)
+
+
+def test_the_two_levels_are_not_mixed(tmp_path):
+    level_1c(tmp_path)
+    safe(tmp_path)
+    with pytest.raises(InputError, match="top of the atmosphere"):
+        open_cube(tmp_path)
+
+
+def test_all_bands_of_a_product(tmp_path):
+    safe(tmp_path)
+    assert any("red, nir, swir1 lie unused" in note for note in open_cube(tmp_path).attrs["notes"])
+    cube = open_cube(tmp_path, extra_bands="all")
+    assert cube["band"].to_numpy().tolist() == ["ndvi", "red", "nir", "swir1"]
+    expected = [[np.where(np.isnan(EXPECTED), np.nan, band)] for band in (NDVI, RED, NIR, OTHER)]
+    assert_cube(cube, expected, [DAY], atol=1e-6)
+
+
+def test_real_flanders_as_netcdf_and_as_geotiff(shared):
+    folder = shared / "scenes/flanders-2019"
+    original = open_cube(folder / "original", extra_bands="all")
+    converted = open_cube([folder / "ndvi", folder / "scl", folder / "bands"], extra_bands="all")
+    assert (original.sizes["band"], grid_of(original), days_of(original)) == (
+        11,
+        grid_of(converted),
+        days_of(converted),
+    )
+    np.testing.assert_allclose(original.sel(band="ndvi"), converted.sel(band="ndvi"), atol=1e-4)
+    np.testing.assert_allclose(original.sel(band="b11") * 10_000, converted.sel(band="b11"), atol=0.01)
 
 
 def test_baselines_mix_and_extra_bands_take_their_offsets(tmp_path):

@@ -176,7 +176,7 @@ def test_a_working_folder_full_of_other_things(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     cube = open_cube(tmp_path)
     assert_cube(cube, NDVI)
-    assert cube.attrs["files"] == [str(file) for file in files]
+    assert set(cube.attrs["files"]) == {*map(str, files), f"{files[0]}.ovr", f"{files[0]}.aux.xml"}
     assert_cube(open_cube(f"{tmp_path}/ndvi_2*"), NDVI)
     assert_cube(open_cube([*sorted(tmp_path.glob("ndvi_2*"), reverse=True), files[0]]), NDVI)
 

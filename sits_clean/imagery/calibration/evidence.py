@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import Grid, overlap
-from sits_clean.imagery.images import Band, Image, Source
+from sits_clean.imagery.images import Band, Image, Layer, Source
 from sits_clean.imagery.reading.chunks import Chunks, regular_chunks
 from sits_clean.imagery.reading.reader import Block, Placed, Stored, hidden_pixels, joined
 
@@ -26,7 +27,11 @@ def gather(images: Sequence[Image], grid: Grid | None, diagnostics: Diagnostics,
     for index, group in enumerate(by_source.values()):
         with diagnostics.collecting():
             # Each file starts elsewhere, so that a series is seen all over.
-            evidence |= _from_source(group, index, grid, pixels)
+            if group[0].bands[1:] and group[0].bands[0].basis != "unknown":
+                # Reflectance of a stated scale and offset is only checked, and averaged pixels do for that.
+                evidence |= _from_overviews(group, index, grid, pixels)
+            else:
+                evidence |= _from_source(group, index, grid, pixels)
     return evidence
 
 
@@ -35,6 +40,22 @@ def small_windows(source: Source) -> Chunks:
     rows, columns = source.block
     width = min(columns * max(256 // columns, 1), source.grid.width)
     return regular_chunks(source.grid, rows * max(DECODED // 3 // (rows * width), 1), width)
+
+
+def _from_overviews(images: list[Image], start: int, grid: Grid | None, pixels: int) -> Evidence:
+    layers = [band.layer for image in images for band in image.bands + image.extras]
+    sources = {source: source.overview() for source in {layer.source for layer in layers}}
+    coarse: dict[Layer, Layer] = {layer: replace(layer, source=sources[layer.source]) for layer in layers}
+
+    def coarser(bands: list[Band]) -> list[Band]:
+        return [Band(coarse[band.layer]) for band in bands]
+
+    stand_ins = [replace(image, bands=coarser(image.bands), extras=coarser(image.extras)) for image in images]
+    found = _from_source(stand_ins, start, grid, pixels).values()
+    return {
+        image: Stored({layer: stored.stored(coarse.get(layer, layer)) for layer in image.layers})
+        for image, stored in zip(images, found, strict=True)
+    }
 
 
 def _from_source(images: list[Image], start: int, grid: Grid | None, pixels: int) -> Evidence:
@@ -68,4 +89,5 @@ def _from_source(images: list[Image], start: int, grid: Grid | None, pixels: int
 def clear_values(image: Image, band: Band, stored: Stored, masked: bool = True) -> np.ndarray:
     """A band's stored values; NaN where they are missing or, if ``masked``, hidden."""
     values, outside = stored.stored(band.layer)
-    return np.where(outside | np.isin(values, band.missing) | (masked and hidden_pixels(image, stored)), np.nan, values)
+    missing = outside | np.isin(values, band.missing) | (values < band.layer.valid[0]) | (values > band.layer.valid[1])
+    return np.where(missing | (masked and hidden_pixels(image, stored)), np.nan, values)

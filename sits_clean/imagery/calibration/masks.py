@@ -44,8 +44,13 @@ def _marks_clear(layer: Layer) -> bool:
 
 def _rule_for(values: np.ndarray, named: MaskRule | None, marks_clear: bool, nodata: float | None) -> MaskRule | None:
     flags = set(values.tolist()) - {0, 255, nodata}
+    # Two layouts share each of these names, and their ranges tell them apart.
+    if named and named.name == "fmask" and max(flags, default=0) > 4:
+        return parse_rule("hls")
+    if named and named.name == "reliability" and max(flags, default=0) > 3:
+        return parse_rule("viirs")
     # A mask made from a classified layer often keeps its name.
-    if named and not (flags == {1} and named.name in ("scl", "qa60", "qa_pixel", "pixel_qa")):
+    if named and not (flags == {1} and named.name in ("scl", "qa60", "qa_pixel", "pixel_qa", "fmask")):
         return named
     if marks_clear:
         return parse_rule("keep 1" if flags else "zero") if flags <= {1} else None

@@ -13,7 +13,8 @@ from sits_clean.settings.imagery import ImagerySettings
 BASELINE_4 = date(2022, 1, 25)  # since then, ESA's Sentinel-2 files hold reflectance + 0.1
 _SAY_OFFSET = (
     "Give `offset=0` if there is none; `scale=0.0001` and `offset=-0.1` for Sentinel-2 from processing baseline "
-    "04.00; `scale=0.0000275` and `offset=-0.2` for Landsat Collection 2 Level 2."
+    "04.00; `scale=0.0000275` and `offset=-0.2` for Landsat Collection 2 Level 2; `scale=0.00002` and "
+    "`offset=-0.1` for Landsat 8 and 9 Level 1."
 )
 Values = dict[Band, np.ndarray]
 
@@ -47,6 +48,15 @@ def settle_reflectance(evidence: Evidence, settings: ImagerySettings, diagnostic
                 band.calibrate(band.scale, settings.offset, "given")
     pairs = [image for image in evidence if len(image.bands) == 2]
     _infer_offset([image for image in pairs if image.bands[0].basis == "unknown"], values, diagnostics)
+    # Sentinel-2 that was divided by 10,000 looks like reflectance, with its offset still in it.
+    divided = [image for image in pairs if _is_recent(image) and is_physical(values[image.bands[0]])]
+    shown = {_shown_offset(*(values[band] * 10_000 for band in image.bands)) for image in divided}
+    if shown - {None} == {-1000} and settings.offset is None:
+        diagnostics.problem(
+            "{}: red stays above 0.1 even under dense vegetation, as in Sentinel-2 with its offset. Give "
+            "`offset=-0.1`, or `offset=0` if there is none.",
+            *(image.layer for image in divided),
+        )
     for red in (image.bands[0] for image in pairs):
         seen = values[red][values[red] > 0]
         if red.offset < 0 and seen.size >= 20 and np.mean(seen * red.scale + red.offset < -0.03) > 0.25:
@@ -65,8 +75,12 @@ def settle_reflectance(evidence: Evidence, settings: ImagerySettings, diagnostic
             )
 
 
+def _is_recent(image: Image) -> bool:
+    return isinstance(image.when, date) and image.when >= BASELINE_4
+
+
 def _shown_offset(red: np.ndarray, nir: np.ndarray) -> float | None:
-    """The offset that one date's stored values show, if any.
+    """The offset, in stored values, that one date shows, if any.
 
     Dark pixels prove that there is none. A dense canopy absorbs red, so one without dark pixels shows that
     1000 was added. A dry date has neither.
@@ -74,29 +88,42 @@ def _shown_offset(red: np.ndarray, nir: np.ndarray) -> float | None:
     count = (red > 0).sum()
     if ((red > 0) & (red < 850)).sum() >= max(0.01 * count, 1):
         return 0.0
-    return -0.1 if ((red >= 1000) & (red < 1600) & (nir - red > 2500)).sum() >= max(0.05 * count, 1) else None
+    return -1000.0 if ((red >= 1000) & (red < 1600) & (nir - red > 2500)).sum() >= max(0.05 * count, 1) else None
 
 
 def _infer_offset(images: list[Image], values: Values, diagnostics: Diagnostics) -> None:
     """One offset for the dates before Sentinel-2's baseline 04.00 and one for those since, or a question."""
     shown = {image: _shown_offset(*(values[band] for band in image.bands)) for image in images}
-    recent = [image for image in images if isinstance(image.when, date) and image.when >= BASELINE_4]
-    earlier = [image for image in images if image not in recent]
+    recent = [image for image in images if _is_recent(image)]
+    earlier = [image for image in images if not _is_recent(image)]
     for period in filter(None, (recent, earlier)):
         offsets = {offset for image in period if (offset := shown[image]) is not None}
+        # Haze lifts red too, on a date here and there. Providers mixed the two kinds just after the change.
+        lifted = [image for image in period if shown[image]]
+        in_transition = period is recent and any(str(image.when) < "2022-04" for image in lifted)
+        if 0 in offsets and len(lifted) < len(period) / 4 and not in_transition:
+            offsets = {0.0}
         sentinel2 = all(image.product.startswith("Sentinel-2") for image in period)
         if not offsets and period is recent and sentinel2 and period[0].layer.source.driver == "JP2OpenJPEG":
-            offsets = {-0.1}  # ESA's own files
+            offsets = {-1000.0}  # ESA's own files
         elif not offsets and (0 in map(shown.get, recent) or not any((values[i.bands[0]] > 0).any() for i in period)):
             offsets = {0.0}
         if offsets == {0.0} or (sentinel2 and len(offsets) == 1):
             (offset,) = offsets
             for band in (band for image in period for band in image.bands + image.extras):
-                band.calibrate(band.scale, offset, "values")
-            diagnostics.note(f"The darkest red values show an offset of {offset:g}: {{}}.", *(i.when for i in period))
+                band.calibrate(band.scale, offset * band.scale, "values")
+            diagnostics.note(
+                f"The darkest red values show an offset of {offset / 10_000:g}: {{}}.", *(i.when for i in period)
+            )
+        elif len(offsets) > 1:
+            diagnostics.problem(
+                "{}: red is never dark, unlike on other dates. If that is haze, give `offset=0`. If these dates have "
+                "an offset, tag their files with it (gdal_edit -scale 0.0001 -offset -0.1), or leave them out.",
+                *(image.layer for image in lifted),
+            )
         else:
             diagnostics.problem(
                 "{}: the offset cannot be known. No metadata states it, and red is never dark, as on dry or hazy "
                 f"ground or with an offset. {_SAY_OFFSET}",
-                *(image.layer for image in period if shown[image] == min(offsets, default=None)),
+                *(image.layer for image in period),
             )

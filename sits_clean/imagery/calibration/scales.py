@@ -24,7 +24,7 @@ def calibrate(images: list[Image], grid: Grid | None, settings: ImagerySettings,
     evidence = gather(images, grid, diagnostics)
     settle_rules(evidence, diagnostics)
     for band in (band for image in images for band in image.bands + image.extras):
-        band.add_missing(band.layer.nodata, settings.nodata)
+        band.add_missing(band.layer.nodata, settings.nodata, *band.layer.flags)
     _settle_index({image: evidence[image] for image in evidence if len(image.bands) == 1}, grid, settings, diagnostics)
     settle_reflectance(evidence, settings, diagnostics)
     check_polarity(evidence, diagnostics)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 
 from sits_clean.errors import InputError, listed
@@ -20,7 +20,7 @@ def own_dates(layers: list[Layer], pattern: str | None, stacks: bool = True) -> 
 
     With ``stacks``, the bands of one file are taken for different dates, so its name dates none of them.
     """
-    bands = Counter(layer.source for layer in layers)
+    bands = Counter(layer.source.file for layer in layers)
     folders = [layer.source.file.path.rpartition("/")[0] + "/" for layer in layers]
     # A folder that holds every file dates the download, unless it is their year or month.
     common = os.path.commonprefix(folders).rpartition("/")[0]  # noqa: RUF071 (cut at a slash)
@@ -29,7 +29,7 @@ def own_dates(layers: list[Layer], pattern: str | None, stacks: bool = True) -> 
     for layer, folder in zip(layers, folders, strict=True):
         file, below = layer.source.file, folder[shared:]
         texts = [layer.description]
-        if bands[layer.source] == 1 or not stacks:
+        if bands[file] == 1 or not stacks:
             texts += [file.stem, *reversed(below.split("/")), below]
         options = [stamps for text in texts if (stamps := find_stamps(text, pattern))]
         described = options and options[0][0].text in layer.description.lower()
@@ -100,3 +100,26 @@ def listed_dates(layers: list[Layer], dates: DateList) -> dict[Layer, date]:
 def looks_dated(layer: Layer) -> bool:
     """Whether a name without a readable date was probably meant to have one."""
     return re.search(r"\d{6}|\d+[-_.]\d+[-_.]\d+", layer.source.file.stem) is not None
+
+
+def refuse_unclear_periods(dates: dict[Layer, date]) -> None:
+    """Refuse names in which a counter beside the month or day may be what tells the dates apart."""
+    days = set(dates.values())
+    months = {(day.year, day.month) for day in days}
+    if 1 < len(months) < len(days) and all(day.day <= 3 for day in days):
+        raise InputError(
+            f"{listed(dates, 3)}: the days are all 1, 2 or 3, so they may count ten-day periods. List the dates "
+            "with `dates`, or confirm them with `date_pattern`."
+        )
+    alike: dict[tuple[date, Grid], list[Layer]] = defaultdict(list)
+    for layer, day in dates.items():
+        alike[day, layer.source.grid].append(layer)
+    for (day, _), layers in alike.items():
+        text = f"{layers[0].source.file.stem} {layers[0].description}"
+        monthly = day.day == 1 and all(other.day == 1 for other in days) and not any(s.full for s in find_stamps(text))
+        counted = len(layers) > max(2, len(days)) and not re.search(r"\dT\d{4}|\d{12}", text)
+        if len(layers) > 1 and (monthly or counted):
+            raise InputError(
+                f"{listed(layers, 3)}: {len(layers)} images of the same ground are all dated {day}, and would be "
+                "averaged. Put each one's day in its name, or list the days with `dates`."
+            )

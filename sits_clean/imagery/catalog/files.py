@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
+from rasterio.drivers import raster_driver_extensions
+
 from sits_clean.errors import InputError
 from sits_clean.formats.names import natural_order
 from sits_clean.imagery.diagnostics import Diagnostics
@@ -17,10 +19,16 @@ from sits_clean.imagery.images import File
 
 MAX_FILES = 200_000
 MAX_METADATA_BYTES = 20_000_000
-RASTERS = (".tif", ".tiff", ".gtiff", ".jp2", ".img", ".bil", ".bsq", ".envi", ".hdf", ".nc", ".vrt")
+RASTERS = (
+    *(".tif", ".tiff", ".jp2", ".nc", ".vrt", ".gtiff", ".j2k", ".img", ".bil", ".bip", ".bsq", ".envi", ".hdf", ".h5"),
+    *(".he5", ".nc4", ".asc", ".rst", ".sdat", ".grd", ".ers", ".pix", ".ntf", ".grb", ".grb2", ".grib2", "hdr.adf"),
+)
+# These are as often previews, parcels or tables. They count only where there is nothing else.
+_MAYBE_RASTERS = tuple(f".{extension}" for extension in raster_driver_extensions() if extension not in ("xml", "hdr"))
+_SIDECARS = (".aux.xml", ".ovr", ".tfw", ".prj", ".msk", ".qml", ".hdr", ".stx", ".rdc", ".sgrd", ".pgw", ".j2w")
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz")
-# Hidden entries, and Sentinel-2's folders of previews and detector masks.
-_PASSED_OVER = re.compile(r"\..*|__MACOSX|QI_DATA|AUX_DATA")
+# Hidden entries, and Sentinel-2's previews and detector masks. MSK_CLASSI is the cloud mask of Level 1.
+_PASSED_OVER = re.compile(r"(?:^|/)(?:\.[^/]|__MACOSX|AUX_DATA/|QI_DATA/(?!MSK_CLASSI|$))")
 _ARCHIVE_FAULTS = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
@@ -41,53 +49,63 @@ def _expand(given: str) -> list[File]:
     matches = [given] if literal else glob.glob(given, recursive=True) if "\0" not in given else []  # noqa: PTH207
     if not matches:
         raise InputError(f"{given}: no such file or folder. Check the path.")
-    files: list[File] = []
-    for path in (Path(os.path.abspath(match)) for match in matches):  # noqa: PTH100 (a link keeps its name)
-        if path.is_dir():
-            files += _scan(path)
-        elif literal and not path.name.lower().endswith(ARCHIVES):
-            # A shell expands * to the sidecars too.
-            if not path.name.lower().endswith((".aux.xml", ".ovr", ".tfw", ".prj", ".msk", ".qml", ".hdr")):
-                files.append(File(path, folders=(path.parent.name,), named=True))
-            else:
-                return []
-        else:
-            files += _rasters_in(path, (path.parent.name,))
-    if not files:
-        raise InputError(f"{given}: holds no rasters ({', '.join(RASTERS[:5])}…). Check the path.")
+    paths = [Path(os.path.abspath(match)) for match in matches]  # noqa: PTH100 (a link keeps its name)
+    if literal and paths[0].name.lower().endswith((".7z", ".rar")):
+        raise InputError(f"{given}: only zip and tar archives are read in place. Unpack it first.")
+    if literal and not (paths[0].is_dir() or paths[0].name.lower().endswith(ARCHIVES)):
+        # A shell expands * to the sidecars too.
+        return [] if given.lower().endswith(_SIDECARS) else [File(paths[0], "", (paths[0].parent.name,), named=True)]
+    found = [
+        file for path in paths for file in (_scan(path) if path.is_dir() else _unpacked(path, (path.parent.name,)))
+    ]
+    # ENVI data has any extension, or none; its header gives it away.
+    headers = {file.path[:-4] for file in found if file.name.lower().endswith(".hdr")}
+    rasters = [
+        file
+        for file in found
+        if file.name.lower().removesuffix(".gz").endswith(RASTERS)
+        or not headers.isdisjoint((file.path, re.sub(r"\.(dat|raw|bin)$", "", file.path)))
+        or is_zarr(file.disk)
+    ]
     # Beside real rasters, a virtual one only repeats them.
-    return [file for file in files if not file.name.lower().endswith(".vrt")] or files
+    real = [file for file in rasters if not file.name.lower().endswith(".vrt")]
+    if chosen := real or rasters or [file for file in found if file.name.lower().endswith(_MAYBE_RASTERS)]:
+        return chosen
+    packed = any(re.search(r"\.(7z|rar|zip|zarray)$|zarr\.json$", file.name.lower()) for file in found)
+    remedy = "Unpack its archives first." if packed else "Check the path."
+    raise InputError(f"{given}: holds no rasters ({', '.join(RASTERS[:5])}…) that can be read in place. {remedy}")
+
+
+def is_zarr(path: Path) -> bool:
+    return path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zgroup"))
 
 
 def _scan(root: Path) -> Iterator[File]:
+    """Every file under a folder. A Zarr store counts as one."""
     entries, visited = 0, set()
     for folder, children, names in os.walk(root, followlinks=True):
         here = Path(folder)
-        if here.resolve() in visited:
+        folders = (*reversed(here.relative_to(root).parts), root.name)
+        if here.resolve() in visited or is_zarr(here):
             children.clear()
+            yield from [] if here.resolve() in visited else [File(here, folders=(*folders[1:], root.parent.name))]
             continue
         visited.add(here.resolve())
-        children[:] = sorted(child for child in children if not _PASSED_OVER.fullmatch(child))
+        children[:] = sorted(child for child in children if not _PASSED_OVER.search(f"{child}/"))
         entries += len(names) + 1
         if entries > MAX_FILES:
             raise InputError(f"{root}: holds over {MAX_FILES:,} files. Point at the imagery's own folder.")
-        folders = (*reversed(here.relative_to(root).parts), root.name)
         for name in names:
-            # ENVI data has any extension, or none; its header gives it away.
-            if name.lower().endswith(".hdr"):
-                data = (here / name).with_suffix(""), (here / name).with_suffix(".dat")
-                yield from (File(path, folders=folders) for path in data if path.is_file())
-            elif not _PASSED_OVER.fullmatch(name):
-                yield from _rasters_in(here / name, folders)
+            if not _PASSED_OVER.search(f"{here.name * (here != root)}/{name}"):
+                yield from _unpacked(here / name, folders)
 
 
-def _rasters_in(path: Path, folders: tuple[str, ...]) -> Iterator[File]:
-    if path.name.lower().endswith(RASTERS):
-        yield File(path, folders=folders)
-    elif path.name.lower().endswith(ARCHIVES):
-        for member in map(PurePosixPath, _members(path)):
-            if member.name.lower().endswith(RASTERS) and not any(map(_PASSED_OVER.fullmatch, member.parts)):
-                yield File(path, str(member), (*reversed(member.parent.parts), path.name, *folders))
+def _unpacked(path: Path, folders: tuple[str, ...]) -> list[File]:
+    """A file, or the members of an archive."""
+    if not path.name.lower().endswith(ARCHIVES):
+        return [File(path, folders=folders)]
+    members = [PurePosixPath(name) for name in _members(path) if not _PASSED_OVER.search(name)]
+    return [File(path, str(member), (*reversed(member.parent.parts), path.name, *folders)) for member in members]
 
 
 def _members(path: Path) -> list[str]:

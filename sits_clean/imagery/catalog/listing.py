@@ -3,27 +3,36 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from sits_clean.errors import InputError
 from sits_clean.formats.crs import raster_crs
-from sits_clean.imagery.catalog.files import Paths, find_files
+from sits_clean.formats.names import feature_word
+from sits_clean.imagery.catalog.files import Paths, find_files, is_zarr
 from sits_clean.imagery.catalog.masks import attach_masks, only_masks, require_masks
-from sits_clean.imagery.catalog.roles import index_name, names_of, role_of
-from sits_clean.imagery.catalog.scenes import scene_images, worth_opening
+from sits_clean.imagery.catalog.roles import index_name, names_of, role_of, spectral_bands
+from sits_clean.imagery.catalog.scenes import product_bands, scene_images, worth_opening
 from sits_clean.imagery.catalog.series import Timeline, series_images
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.images import VALIDITY, File, Image, Layer, Mask
 from sits_clean.imagery.mask_rules import parse_rule
+from sits_clean.imagery.reading.arrays import zarr_layers
 from sits_clean.imagery.reading.hdf4 import hdf4_layers
 from sits_clean.imagery.reading.rasters import raster_layers
 from sits_clean.settings.imagery import ImagerySettings
 
 
-def list_images(rasters: Paths, settings: ImagerySettings, diagnostics: Diagnostics) -> tuple[list[Image], str]:
-    """The images with their masks, and the name of their index."""
-    unmasked = (settings.mask_rule or "").strip().lower() == "none"
-    rule = parse_rule(settings.mask_rule) if settings.mask_rule and not unmasked else None
+class Listing(NamedTuple):
+    """Images, the names of the cube's bands, and the settings with the bands that ``all`` stands for."""
+
+    images: list[Image]
+    bands: list[str]
+    settings: ImagerySettings
+
+
+def list_images(rasters: Paths, settings: ImagerySettings, diagnostics: Diagnostics) -> Listing:
+    """The images in files, folders, globs and archives, with their masks."""
     files = find_files(rasters, diagnostics)
     given = only_masks(_layers(find_files(settings.masks, diagnostics), diagnostics))
     mask_files = {layer.source.file.path for layer in given}
@@ -31,6 +40,9 @@ def list_images(rasters: Paths, settings: ImagerySettings, diagnostics: Diagnost
     placed = _georeferenced(layers + given, set(given), settings, diagnostics)
     layers, given = ([layer for layer in group if layer in placed] for group in (layers, given))
 
+    if settings.all_bands:
+        settings = settings.model_copy(update={"extra_bands": _spare_bands(files, layers, settings)})
+        diagnostics.note(f"Bands used beside NDVI: {', '.join(settings.extra_bands) or 'none were found'}.")
     scenes, rest = scene_images(layers, settings, diagnostics)
     roles = {layer: role_of(layer) for layer in rest}
     series, timeline = series_images(roles, len(rest) < len(layers), settings, diagnostics)
@@ -45,29 +57,64 @@ def list_images(rasters: Paths, settings: ImagerySettings, diagnostics: Diagnost
     found = [layer for layer, role in roles.items() if role == "mask" and (not given or layer.source in stacks)]
     if not series:
         timeline = Timeline({image.layer: image.when for image in scenes}, settings.date_pattern)
-    if images and not unmasked:
+    if images:
+        _mask(images, given, found, timeline, settings.mask_rule, diagnostics)
+    other_index = series and roles[series[0].layer] == "index" and len(series[0].bands) == 1
+    index = index_name(*names_of(series[0].layer)) if other_index else "ndvi"
+    if images and not settings.extra_bands:
+        spare = _spare_bands(files, layers, settings, roles)
+        if len(spare) > 2 * (len(images[0].bands) - 1):
+            diagnostics.note('The bands {} lie unused; `extra_bands="all"` adds them as features.', *spare)
+    return Listing(images, [index, *map(feature_word, settings.extra_bands)], settings)
+
+
+def _spare_bands(
+    files: list[File], layers: list[Layer], settings: ImagerySettings, roles: dict[Layer, str] | None = None
+) -> list[str]:
+    """The bands that could be features beside the index, because all images have them."""
+    if scenes := product_bands(files, layers, settings):
+        return [band for band in scenes[0] if all(band in others for others in scenes)]
+    roles = {layer: role_of(layer) for layer in layers} if roles is None else roles
+    if not (settings.red or {"ndvi", "unnamed", "red", "other"} & set(roles.values())):
+        return []  # the only bands are indices, of which one is the series itself
+    numbered = (settings.red or "").isdigit() and [layer.source.count for layer in layers if roles[layer] != "mask"]
+    return spectral_bands(roles) or [str(number) for number in range(1, min(numbered or [0]) + 1)]
+
+
+def _mask(
+    images: list[Image],
+    given: list[Layer],
+    found: list[Layer],
+    timeline: Timeline,
+    rule: str | None,
+    diagnostics: Diagnostics,
+) -> None:
+    """Give the images their masks, under the user's ``rule`` if there is one."""
+    if (rule or "").strip().lower() == "none":
+        for image in images:
+            image.masks.clear()
+    else:
         with diagnostics.collecting():
             attach_masks(images, given, found, timeline)
             require_masks(images, bool(given), diagnostics)
-    separate = {mask for image in images for mask in image.masks if not mask.certain}
+        # A rule is about the separate masks, or else about a product's cloud mask.
+        ruled = [[mask for mask in image.masks if not mask.certain] or image.masks[:1] for image in images]
+        if rule and parse_rule(rule) and not any(ruled) and not diagnostics.problems:
+            raise InputError("`mask_rule` applies to nothing, since no mask was found. Give `masks`, or remove it.")
+        for mask in (mask for masks in ruled for mask in masks):
+            if rule:
+                mask.rule, mask.certain = parse_rule(rule), True
     for image in images:
-        if unmasked:
-            image.masks.clear()
-        elif rule:
-            # A rule is about the separate masks, or else about a product's cloud mask.
-            for mask in separate.intersection(image.masks) or image.masks[:1]:
-                mask.rule, mask.certain = rule, True
         for source in dict.fromkeys(band.layer.source for band in image.bands if band.layer.source.has_validity):
             image.masks.append(Mask(Layer(source, VALIDITY, "uint8"), parse_rule("zero"), certain=True))
-    other_index = series and roles[series[0].layer] == "index" and len(series[0].bands) == 1
-    return images, index_name(*names_of(series[0].layer)) if other_index else "ndvi"
 
 
 def _layers(files: list[File], diagnostics: Diagnostics) -> list[Layer]:
     layers: list[Layer] = []
     for file in files:
         with diagnostics.collecting():
-            layers += hdf4_layers(file) if file.name.lower().endswith(".hdf") else raster_layers(file)
+            is_hdf4 = file.name.lower().endswith(".hdf")
+            layers += (zarr_layers if is_zarr(file.disk) else hdf4_layers if is_hdf4 else raster_layers)(file)
     return layers
 
 
@@ -89,7 +136,8 @@ def _georeferenced(
             continue
         elif not placed:
             diagnostics.problem(
-                "{}: not georeferenced. Export it with its position and CRS, or leave it out.",
+                "{}: not georeferenced. Export it with its position and CRS, or leave it out. If it had them, a "
+                "sidecar file or the file's end has been lost.",
                 source.file.path,
             )
             continue

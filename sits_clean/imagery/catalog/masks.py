@@ -3,9 +3,8 @@
 from collections import defaultdict
 
 from sits_clean.formats.names import has_word
-from sits_clean.imagery.catalog.products import recognise
 from sits_clean.imagery.catalog.roles import NAMED_MASKS, likeness, names_of, role_of
-from sits_clean.imagery.catalog.scenes import scene_of
+from sits_clean.imagery.catalog.scenes import product_rule, scene_of
 from sits_clean.imagery.catalog.series import Timeline
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import overlap
@@ -15,20 +14,15 @@ from sits_clean.imagery.mask_rules import parse_rule
 
 def named_mask(layer: Layer) -> Mask:
     """A mask with the rule that its name implies, if any."""
-    scene = recognise(layer.source.file.path)
-    known = (scene.product.masks if scene else {}) | NAMED_MASKS
-    rules = (rule for name in names_of(layer)[:3] for words, rule in known.items() if has_word(name, words))
-    rule = next(rules, None)
+    rules = (rule for name in names_of(layer)[:3] for words, rule in NAMED_MASKS.items() if has_word(name, words))
+    rule = product_rule(layer) or next(rules, None)
     return Mask(layer, parse_rule(rule) if rule else None)
 
 
 def only_masks(layers: list[Layer]) -> list[Layer]:
     """The layers of the masks' paths, less the imagery and a product's other layers in the same folder."""
-    kept = []
-    for layer in layers:
-        scene, name = scene_of(layer), f"{layer.source.file.stem} {layer.description}"
-        kept.append(has_word(name, "|".join(scene.product.masks)) if scene else None)
-    layers = [layer for layer, keep in zip(layers, kept, strict=True) if keep is not False or not any(kept)]
+    if any(map(product_rule, layers)):
+        layers = [layer for layer in layers if product_rule(layer) or not scene_of(layer)]
     if all(layer.dtype in ("uint8", "int8") for layer in layers):
         return layers
     roles = {layer: role_of(layer) for layer in layers}

@@ -1,11 +1,13 @@
 """The products that are read with no settings, one row each."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 
 from sits_clean.formats.dates import find_stamps
+from sits_clean.formats.names import has_word
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +18,8 @@ class Product:
     apart. ``bands`` and the keys of ``masks`` are words in a file name or band description, the preferred one
     first; ``word#2`` is the second band of such a file. The first mask is the cloud mask. An ``offset`` of
     None varies by scene. ``metadata`` names a file whose scale and offset go before these.
+    ``fallback`` masks apply where none of ``masks`` is present. ``index`` is the data type, scale and offset of the
+    provider's own NDVI.
     """
 
     name: str
@@ -26,6 +30,9 @@ class Product:
     offset: float | None
     fill: tuple[float, ...]
     metadata: str | None = None
+    fallback: dict[str, str] = field(default_factory=dict)
+    index: tuple[str, float, float] = ("int16", 1e-4, 0)
+    top_of_atmosphere: bool = False
 
 
 def _bands(template: str, **numbers: object) -> dict[str, str]:
@@ -35,6 +42,7 @@ def _bands(template: str, **numbers: object) -> dict[str, str]:
 _TM = {"blue": 1, "green": 2, "red": 3, "nir": 4, "swir1": 5, "swir2": 7}
 _OLI = {"blue": 2, "green": 3, "red": 4, "nir": 5, "swir1": 6, "swir2": 7}
 _MSI = {"blue": 2, "green": 3, "red": 4, "nir": 8, "swir1": 11, "swir2": 12}
+_MSI |= {"rededge1": 5, "rededge2": 6, "rededge3": 7}
 _SPOT = {"green": 1, "red": 2, "nir": 3, "swir1": 4}
 
 
@@ -45,7 +53,7 @@ def _landsat(name: str, satellites: str, numbers: dict[str, int]) -> list[Produc
     return [
         Product(
             f"{name} Collection 2",
-            rf"(?P<scene>{mission}_(?:L2S[PR]_)?\d{{6}})_(?P<date>\d{{8}})(?!_\d{{8}}_01)",
+            rf"(?P<scene>{mission}_(?:L2S[PR]_|CU_|AK_|HI_)?\d{{6}})_(?P<date>\d{{8}})(?!_\d{{8}}_C?01)",
             _bands("sr_b{}", **numbers) | ndvi,
             {"qa_pixel": "qa_pixel"},
             2.75e-5,
@@ -56,7 +64,7 @@ def _landsat(name: str, satellites: str, numbers: dict[str, int]) -> list[Produc
             f"{name} ESPA",
             rf"(?P<scene>{mission}(?:_L1.._)?\d{{6}})_?(?P<date>\d{{8}}(?=_\d{{8}}_01)|\d{{7}}(?=[A-Z]{{3}}))",
             _bands("sr_band{}", **numbers) | ndvi,
-            {"pixel_qa": "pixel_qa", "cfmask": "fmask"},
+            {"pixel_qa": "pixel_qa", "cfmask|fmask": "fmask"},
             1e-4,
             0,
             (-9999, 20000),
@@ -88,7 +96,7 @@ def _muscate(name: str, satellite: str, bands: dict[str, str]) -> Product:
         f"Theia {name} (MUSCATE)",
         rf"(?P<scene>{satellite}[-A-Z0-9]*_(?P<date>\d{{8}})-\d{{6}}-\d{{3}}_L2A_[^_/]+_[A-Z]_V[-\d]+)",
         bands,
-        {"clm_r1|clm_xs|clm": "nonzero", "edg_r1|edg_xs|edg": "nonzero"},
+        {"clm_r1|clm_xs|clm": "nonzero", "edg_r1|edg_xs|edg": "nonzero", "mg2_r1|mg2_xs|mg2": "bits 2"},
         1e-4,
         0,
         (-10000,),
@@ -99,7 +107,10 @@ def _muscate(name: str, satellite: str, bands: dict[str, str]) -> Product:
 def _sentinel2(pattern: str) -> Product:
     bands = {band: f"b{n}_10m|b{n}_20m|b{n}|{band}" for band, n in _MSI.items()}
     bands["nir"] += "|b8a_20m|b8a"
-    return Product("Sentinel-2", pattern, bands, {"scl_20m|scl": "scl"}, 1e-4, None, (0, 65535), "MTD_MSIL2A.xml")
+    bands["nir08"] = "b8a_20m|b8a|nir08"
+    return Product(
+        "Sentinel-2", pattern, bands, {"scl_20m|scl": "scl"}, 1e-4, None, (0, 65535), "MTD_MSIL2A.xml", {"qa60": "qa60"}
+    )
 
 
 def _hls(name: str, numbers: dict) -> Product:
@@ -107,8 +118,40 @@ def _hls(name: str, numbers: dict) -> Product:
     return Product(f"HLS {name}", pattern, _bands("b{}", **numbers), {"fmask": "hls"}, 1e-4, 0, (-9999, 12000))
 
 
+def _force(name: str, sensor: str, **places: int) -> Product:
+    pattern = rf"(?P<date>\d{{8}})_LEVEL2_(?P<scene>{sensor})_"
+    return Product(f"FORCE {name}", pattern, _bands("boa#{}", **places), {"qai": "qai"}, 1e-4, 0, (-9999,))
+
+
+def _composites(name: str, products: str, reliability: str, fill: tuple[float, ...]) -> Product:
+    return Product(
+        f"{name} vegetation indices",
+        rf"(?P<scene>{products})[^/]*?(?:\.A|doy|_)(?P<date>\d{{7,8}})(?:0{{6}})?(?!\d)",
+        {"ndvi": "ndvi", "red": "red_reflectance", "nir": "nir_reflectance", "blue": "blue_reflectance"},
+        {"reliability|summaryqa": reliability},
+        1e-4,
+        0,
+        fill,
+        fallback={"vi_quality|detailedqa": "vi_quality"},
+    )
+
+
+_HLS_L30, _HLS_S30 = _hls("L30", _OLI), _hls("S30", _MSI | {"nir": "8a|b8"})
+# In a product's own name, the tile follows the orbit and the date after it is that of processing.
+_ESA_FILE = r"(?<!_R\d{3}_)(?P<scene>T\d\d[A-Z]{3}_(?P<date>\d{8})T\d{6})"
+_PLANET = "analyticms_sr_8b#{0}|analyticms_8b_sr#{0}|analyticms_sr#{1}"
 _FRE = "fre_b{0}|sre_b{0}"
 PRODUCTS = [
+    Product(
+        "Landsat 8-9 Level 1",
+        r"(?P<scene>L[CO]0[89]_L1.._\d{6})_(?P<date>\d{8})_\d{8}_0[12]_(?:T[12]|RT)_(?=B\d|BQA|QA_)",
+        _bands("b{}", **_OLI),
+        {"qa_pixel": "qa_pixel", "bqa": "bits 0,4,8,10,12"},
+        2e-5,
+        -0.1,
+        (0, 65535),
+        top_of_atmosphere=True,
+    ),
     *_landsat("Landsat 4-7", "457", _TM),
     *_landsat("Landsat 8-9", "89", _OLI),
     *_theia(
@@ -120,25 +163,55 @@ PRODUCTS = [
     *_theia("Landsat 5-7", "LANDSAT[57]", _TM, _bands(_FRE, **_TM)),
     *_theia("Landsat 8", "LANDSAT[89]", _OLI, _bands(_FRE, **_OLI)),
     _muscate("Sentinel-2", "SENTINEL2", _bands(_FRE, **_MSI)),
-    # ESA's files, in or out of their folder; Earth Search folders; Earth Engine band names.
-    _sentinel2(
-        r"(?:MSIL(?:1C|2A)_\d{8}T\d{6}_N(?P<baseline>\d{4}).*/)?"
-        # In a product's own name, the tile follows the orbit and the date after it is that of processing.
-        r"(?<!_R\d{3}_)(?P<scene>T\d\d[A-Z]{3}_(?P<date>\d{8})T\d{6})"
+    replace(
+        _sentinel2(rf"MSIL1C_\d{{8}}T\d{{6}}_N(?P<baseline>\d{{4}}).*/{_ESA_FILE}"),
+        name="Sentinel-2 Level 1",
+        top_of_atmosphere=True,
     ),
+    # ESA's files, in or out of their folder; Earth Search folders; Earth Engine band names.
+    _sentinel2(rf"(?:MSIL2A_\d{{8}}T\d{{6}}_N(?P<baseline>\d{{4}}).*/)?{_ESA_FILE}"),
     _sentinel2(r"(?P<scene>S2[A-D]_T?\d\d?[A-Z]{3}_(?P<date>\d{8})(?:_\d+|T\d{6})_L2A)"),
     _sentinel2(r"(?P<scene>(?P<date>\d{8})T\d{6}_\d{8}T\d{6}_T\d\d[A-Z]{3})"),
     _sentinel2(r"(?P<scene>MSIL2A_(?P<date>\d{8})T\d{6}(?:_N(?P<baseline>\d{4}))?_R\d{3}_T\d\d[A-Z]{3})"),
-    _hls("L30", _OLI),
-    _hls("S30", _MSI | {"nir": "8a"}),
+    # A second band, if there is one, only marks where the first is 0.
     Product(
-        "MODIS vegetation indices",
-        r"(?P<scene>M[OY]D13(?:Q1|A[123]))[^/]*?(?:\.A|doy|_)(?P<date>\d{7,8})(?:0{6})?(?!\d)",
-        {"ndvi": "ndvi", "red": "red_reflectance", "nir": "nir_reflectance", "blue": "blue_reflectance"},
-        {"reliability|summaryqa": "reliability"},
+        "Sentinel-2 (Copernicus Browser)",
+        r"(?P<date>\d{4}-\d\d-\d\d)-00.00_\d{4}-\d\d-\d\d-23.59_(?P<scene>Sentinel-2_L2A)",
+        _bands("b{}#1", **_MSI),
+        {},
+        1 / 65535,
+        0,
+        (0,),
+    ),
+    _HLS_L30,
+    _HLS_S30,
+    _force(
+        "Sentinel-2", "SEN2[A-D]", blue=1, green=2, red=3, rededge1=4, rededge2=5, rededge3=6, nir=8, swir1=9, swir2=10
+    ),
+    _force("Landsat", r"LND0\d", blue=1, green=2, red=3, nir=4, swir1=5, swir2=6),
+    Product(
+        "PlanetScope",
+        r"(?P<scene>(?P<date>\d{8})_\d{6}(?:_\d\d?)?_[0-9a-f]{4})_3B_",
+        {
+            band: _PLANET.format(*at)
+            for band, at in {"blue": (2, 1), "green": (4, 2), "red": (6, 3), "nir": (8, 4)}.items()
+        },
+        {"udm2#1": "keep 1"},
         1e-4,
         0,
-        (-3000, -1000),
+        (0,),
+    ),
+    _composites("MODIS", "M[OY]D13(?:Q1|A[123])", "reliability", (-3000, -1000)),
+    _composites("VIIRS", "V(?:NP|J1)13A[123]", "viirs", (-15000, -13000, -1000)),
+    Product(
+        "Copernicus Global Land",
+        r"(?P<scene>c_gls_NDVI)[-\w]*?_(?P<date>\d{8})\d{4}_",
+        {"ndvi": "ndvi"},
+        {},
+        1,
+        0,
+        (251, 252, 253, 254, 255),
+        index=("uint8", 0.004, -0.08),
     ),
 ]
 
@@ -151,6 +224,13 @@ class Scene:
     day: date
     name: str
     baseline: str | None
+
+    def given_bands(self, names: Iterable[str]) -> "Scene":
+        """Earth Engine names HLS images as ESA names its files, so only the bands tell the two apart."""
+        text = " ".join(names)
+        if self.product.name == "Sentinel-2" and has_word(text, "fmask") and not has_word(text, "b4_10m|b8_10m|scl"):
+            return replace(self, product=_HLS_S30 if has_word(text, "b8|b8a") else _HLS_L30)
+        return self
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,7 @@
 """What a layer of no known product holds, going by its names."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -9,25 +9,32 @@ from sits_clean.features.schema import OTHER_INDICES
 from sits_clean.formats.names import has_word, tokens
 from sits_clean.imagery.calibration.evidence import small_windows
 from sits_clean.imagery.grid import overlap
-from sits_clean.imagery.images import Layer, Source
+from sits_clean.imagery.images import File, Layer
 
 NAMED_MASKS = {
     "scl": "scl",
     "qa_pixel": "qa_pixel",
     "pixel_qa": "pixel_qa",
-    "cfmask": "fmask",
+    "cfmask|fmask": "fmask",
     "reliability|summaryqa": "reliability",
     "qa60": "qa60",
+    "vi_quality|detailedqa": "vi_quality",
+    "qai": "qai",
+    "qflag2": "keep 1",
     "clm|nua": "nonzero",
 }
 _MASK_WORDS = (
-    "mask|masks|msk|cloud|clouds|cloudmask|cloudmasks|cmask|fmask|cld|shadow|shadows|qa|valid|clear|datamask"
+    "mask|masks|msk|cloud|clouds|cloudmask|cloudmasks|cmask|cld|shadow|shadows|qa|valid|clear|datamask"
     "|masque|masques|nuage|nuages"
 )
 _OTHERS = (
     "blue|green|swir|swir1|swir2|mir|rededge|tci|rgb|aot|wvp|quality|zenith|azimuth|day_of_the_year"
-    "|dem|lulc|landcover|quicklook|thumbnail"
+    "|dem|lulc|landcover|quicklook|thumbnail|bqa|elevation|slope|albedo|ppi|vv|vh"
+    "|moisture|lst|temperature|precipitation|precip|rainfall"
 )
+# Layers that say something about NDVI, and often have it in their names.
+STATISTICS = "std|stdev|stddev|sd|var|variance|count|nobs|anomaly|diff|error|unc|uncertainty|qflag|timegrid"
+_COLOUR = re.compile(r"(?<![a-z])(?:blue|green|red.?edge.?\d?|red|nir\d*|swir.?\d*|mir)(?![a-z\d])", re.IGNORECASE)
 _BAND = re.compile(r"(?<![a-z])(?:b|band_?)(\d\d?)a?(?![a-z0-9])|(?<![a-z])doy$", re.IGNORECASE)
 
 
@@ -61,6 +68,15 @@ def role_of(layer: Layer) -> str:
         says_ndvi = has_word(name, "ndvi")
         if has_word(bare, "|".join(NAMED_MASKS)) and not says_ndvi:
             return "mask"
+        if has_word(bare, "radsat|aerosol|st_qa"):
+            return "other"
+        if (
+            level < 2
+            and not says_ndvi
+            and has_word(name, "qa|qc|quality")
+            and _distinct(layer, "iu").size in range(1, 200)
+        ):
+            return "mask"
         mask_word = has_word(name, "|".join([_MASK_WORDS, *NAMED_MASKS]))
         if mask_word and _holds_flags(layer, strictly=level > 1 or has_word(name, "ndvi|free")):
             return "mask"
@@ -72,17 +88,22 @@ def role_of(layer: Layer) -> str:
         if has_word(bare, OTHER_INDICES):
             return "index"
         number = _BAND.search(bare)
-        # "Band 3" as the description of band 3 says nothing.
-        if has_word(bare, f"{_OTHERS}|red_edge") or (number and (level or number[1] != str(layer.band))):
+        # "B3" as the whole description of band 3 says nothing.
+        counts = not level and re.fullmatch(rf"(?:b|band_?){layer.band}", bare, re.IGNORECASE)
+        if has_word(bare, f"{_OTHERS}|red_edge") or (number and not counts):
             return "other"
     return "unnamed"
 
 
+def _distinct(layer: Layer, kinds: str = "iuf") -> np.ndarray:
+    """The different values in a small window; none if the data type is not of these kinds."""
+    values = layer.source.read([layer.band], next(small_windows(layer.source).scattered()))[0]
+    return np.unique(values[(values == values) & (values != layer.nodata) & (values.dtype.kind in kinds)])
+
+
 def _holds_flags(layer: Layer, strictly: bool) -> bool:
     """Whether values bear out a name like ``cloud``, which ``cloud_free_ndvi`` has too."""
-    source = layer.source
-    values = source.read([layer.band], next(small_windows(source).scattered()))[0]
-    distinct = np.unique(values[(values == values) & (values != layer.nodata)])
+    distinct = _distinct(layer)
     if layer.dtype in ("uint8", "int8"):
         return not strictly or distinct.size <= 12
     # All zeros in a wider type may be the fill of an image.
@@ -90,21 +111,39 @@ def _holds_flags(layer: Layer, strictly: bool) -> bool:
     return bool(flags and (distinct.any() or (distinct.size and not strictly)))
 
 
+def spectral_bands(roles: dict[Layer, str]) -> list[str]:
+    """The names of the spectral bands and other indices that are as numerous as any, less those made for the air."""
+    counts: Counter[str] = Counter()
+    spectral = {layer.source for layer, role in roles.items() if role in ("red", "nir", "other", "index")}
+    for layer in (layer for layer, role in roles.items() if layer.source in spectral and role not in ("ndvi", "mask")):
+        if roles[layer] == "index":
+            counts[index_name(*names_of(layer))] += 1
+        elif match := next(filter(None, (_COLOUR.search(n) or _BAND.search(n) for n in names_of(layer)[:3])), None):
+            counts[match[0]] += 1
+    # Sentinel-2 measures aerosols, water vapour and cirrus in bands 1, 9 and 10.
+    unfit = "doy|b9|b10" + "|b1" * any(has_word(name, "b8a|b12") for name in counts)
+    return [name for name, count in counts.items() if count == max(counts.values()) and not has_word(name, unfit)]
+
+
 def select(layers: list[Layer], band: str) -> list[Layer]:
     """The layers that a user's name for a band stands for: a number, a description or a word in the path."""
-    files: dict[Source, list[Layer]] = defaultdict(list)
+    files: dict[File, list[Layer]] = defaultdict(list)
     for layer in layers:
-        files[layer.source].append(layer)
+        files[layer.source.file].append(layer)
     number = band.isascii() and band.isdigit() and len(band) < 6
     word = f"b{band}|band{band}" if number else band
     by_folder, found = [], []
-    for source, members in files.items():
-        if number and source.count > 1:
+    for file, members in files.items():
+        if number and members[0].source.count > 1:
             found += [layer for layer in members if layer.band == int(band)]
+        elif exact := [layer for layer in members if layer.description.lower() == band.lower()]:
+            found += exact
         elif described := [layer for layer in members if has_word(layer.description, word)]:
             found += [layer for layer in described if not has_word(layer.description, f"{band}_edge")]
-        elif has_word(source.file.stem, word):
+        elif number and len(members) > 1:  # the variables Band1, Band2… of a NetCDF file
+            found += members[int(band) - 1 : int(band)]
+        elif has_word(file.stem, word):
             found += members
-        elif any(has_word(folder, word) for folder in source.file.folders):
+        elif any(has_word(folder, word) for folder in file.folders):
             by_folder += members
     return found or by_folder

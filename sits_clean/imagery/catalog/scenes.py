@@ -1,5 +1,6 @@
 """Images from the files of known products."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from sits_clean.formats.dates import find_stamps
 from sits_clean.formats.names import has_word
 from sits_clean.imagery.catalog.files import read_metadata
 from sits_clean.imagery.catalog.products import Product, Scene, recognise
+from sits_clean.imagery.catalog.roles import STATISTICS
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import overlap
 from sits_clean.imagery.images import Band, File, Image, Layer, Mask
@@ -17,7 +19,8 @@ from sits_clean.settings.imagery import ImagerySettings
 def _words(product: Product, band: str) -> str:
     """The words for a band given by its common name, its number or the provider's name."""
     if band.isascii() and band.isdigit():
-        return f"corr_pente#{band}|corr_env#{band}|" + _words(product, f"b{band}") + f"|band{band}"
+        stacks = [f"{word.partition('#')[0]}#{band}" for word in product.bands.get("red", "").split("|") if "#" in word]
+        return "|".join([*stacks, _words(product, f"b{band}"), f"band{band}"])
     return product.bands.get(band.lower()) or f"{band}_10m|{band}_20m|fre_{band}|{band}"
 
 
@@ -25,44 +28,89 @@ def _needed(product: Product, settings: ImagerySettings) -> list[str]:
     return [_words(product, band) for band in (settings.red or "red", settings.nir or "nir", *settings.extra_bands)]
 
 
+def _bare(*words: str) -> str:
+    """Words without their band numbers."""
+    return re.sub(r"#\d+", "", "|".join(words))
+
+
+def _by_scene(files: list[File]) -> dict[Scene, list[File]]:
+    scenes: dict[Scene, list[File]] = defaultdict(list)
+    for file in files:
+        if scene := recognise(file.path):
+            scenes[scene].append(file)
+    return {scene.given_bands(file.stem for file in members): members for scene, members in scenes.items()}
+
+
 def worth_opening(files: list[File], settings: ImagerySettings) -> list[File]:
     """The files less the scenes outside the period and the many bands of a product that nothing needs."""
-    scenes: dict[Scene | None, list[File]] = defaultdict(list)
-    for file in files:
-        scenes[recognise(file.path)].append(file)
-    kept = set(scenes.pop(None, []))
+    scenes = _by_scene(files)
+    unused: set[File] = set()
     for scene, members in scenes.items():
-        assert scene is not None
-        bands = "|".join([*_needed(scene.product, settings), scene.product.bands.get("ndvi", "")])
-        bands = "|".join(word.partition("#")[0] for word in bands.split("|"))
-        if not any(has_word(file.stem, bands) for file in members):
-            kept.update(members)
-        elif len(scenes) == 1 or settings.includes(scene.day):
-            kept.update(file for file in members if has_word(file.stem, "|".join([bands, *scene.product.masks])))
-    return [file for file in files if file in kept]
+        product = scene.product
+        others = product.bands.values() if settings.all_bands else [product.bands.get("ndvi", "")]
+        bands = _bare(*_needed(product, settings), *others)
+        if any(has_word(file.stem, bands) for file in members):
+            words = _bare(bands, *product.masks, *product.fallback) * (len(scenes) == 1 or settings.includes(scene.day))
+            unused.update(file for file in members if not has_word(file.stem, words))
+    return [file for file in files if file not in unused]
+
+
+def product_bands(files: list[File], layers: list[Layer], settings: ImagerySettings) -> list[list[str]]:
+    """For each scene that has any, the common names of its spectral bands."""
+    names = {scene: [file.stem for file in members] for scene, members in _by_scene(files).items()}
+    for scene, members in _layers_by_scene(layers).items():
+        names.setdefault(scene, []).extend(layer.description for layer in members)
+    found = (
+        [
+            band
+            for band, words in scene.product.bands.items()
+            if band != "ndvi" and has_word(" ".join(texts), _bare(words))
+        ]
+        for scene, texts in names.items()
+        if settings.includes(scene.day)
+    )
+    return list(filter(None, found))
 
 
 def scene_of(layer: Layer) -> Scene | None:
     """The scene of a layer. A date in its description goes before the file's."""
-    described = any(stamp.full for stamp in find_stamps(layer.description))
-    return recognise(layer.description if described else layer.source.file.path)
+    scene = recognise(layer.source.file.path)
+    days = [stamp.readings.get("") for stamp in find_stamps(layer.description) if stamp.full]
+    return scene if not days else recognise(layer.description) or (scene if scene and days == [scene.day] else None)
+
+
+def product_rule(layer: Layer) -> str | None:
+    """The rule of a layer that is one of a product's masks."""
+    scene = scene_of(layer)
+    masks = scene.product.masks | scene.product.fallback if scene else {}
+    return next((rule for words, rule in masks.items() if _select([layer], words)), None)
+
+
+def _layers_by_scene(layers: list[Layer]) -> dict[Scene, list[Layer]]:
+    scenes: dict[Scene, list[Layer]] = defaultdict(list)
+    for layer in layers:
+        if scene := scene_of(layer):
+            scenes[scene].append(layer)
+    return {
+        scene.given_bands(f"{layer.source.file.stem} {layer.description}" for layer in members): members
+        for scene, members in scenes.items()
+    }
 
 
 def scene_images(
     layers: list[Layer], settings: ImagerySettings, diagnostics: Diagnostics
 ) -> tuple[list[Image], list[Layer]]:
     """The images of known products, and the layers that belong to none."""
-    scenes: dict[Scene | None, list[Layer]] = defaultdict(list)
-    for layer in layers:
-        scenes[scene_of(layer)].append(layer)
-    images, claimed = [], set()
-    for scene, members in scenes.items():
-        if scene is None:
-            continue
-        red, nir, *extras = _needed(scene.product, settings)
-        ndvi = [] if settings.red or settings.nir else _select(members, scene.product.bands.get("ndvi", ""))
+    # Sentinel-2's Level 1 mask has no scene in its name. It belongs to the bands in the folder beside its own.
+    level_1_masks = [layer for layer in layers if "/QI_DATA/MSK_CLASSI" in layer.source.file.path]
+    images, claimed, levels = [], set(level_1_masks), {}
+    for scene, members in _layers_by_scene(layers).items():
+        product = scene.product
+        red, nir, *extras = _needed(product, settings)
+        plain = [one for one in members if not has_word(one.description or one.source.file.stem, STATISTICS)]
+        ndvi = [] if settings.red or settings.nir else _select(plain, product.bands.get("ndvi", ""))
         anchors = ndvi or _select(members, red)
-        if anchors or _select(members, nir):
+        if anchors or _select(members, nir) or not plain:
             claimed.update(members)
         if not settings.includes(scene.day):
             continue
@@ -70,28 +118,40 @@ def scene_images(
             diagnostics.problem("{}: the red band of this scene is missing. Add it, or leave the scene out.", lone[0])
         # Clips and export tiles of one scene are images of their own; a second copy is not.
         for anchor in {layer.source.grid: layer for layer in reversed(anchors)}.values():
-            wanted = dict(zip(settings.extra_bands, extras, strict=True))
-            wanted = wanted if ndvi else {"near-infrared": nir} | wanted
+            wanted = ({} if ndvi else {"near-infrared": nir}) | dict(zip(settings.extra_bands, extras, strict=True))
             found = {name: _beside(anchor, members, words) for name, words in wanted.items()}
             for name in (name for name, layer in found.items() if layer is None):
-                diagnostics.problem(
-                    f"{{}}: the {name} band of this scene is missing. Add it, or leave the scene out.", anchor
-                )
+                diagnostics.problem(f"{{}}: the {name} band of this scene is missing. Add it, or leave it out.", anchor)
             if all(found.values()):
                 encoding, metadata = _encoding(scene, anchor.source.file)
-                bands = [Band(layer, *encoding, scene.product.fill) for layer in (anchor, *found.values()) if layer]
-                if ndvi:
-                    # The index that a provider ships is int16. In another type, someone else has made it.
-                    fill = tuple(value for value in scene.product.fill if value not in (0, -1000))
-                    bands[0] = Band(anchor, 1e-4, 0, "product" if anchor.dtype == "int16" else "unknown", fill)
-                masks = [
-                    Mask(mask, parse_rule(rule), certain=True)
-                    for words, rule in scene.product.masks.items()
-                    if (mask := _beside(anchor, members, words))
-                ]
-                own = 1 if ndvi else 2
-                images.append(Image(scene.day, bands[:own], bands[own:], masks, scene.product.name, metadata))
+                bands = [Band(layer, *encoding, product.fill) for layer in (anchor, *found.values()) if layer]
+                own = [_index_band(anchor, product)] if ndvi else bands[:2]
+                masks = _masks(anchor, members, product.masks) or _masks(anchor, members, product.fallback)
+                granule = anchor.source.file.path.partition("/IMG_DATA/")[0] + "/"
+                classes = [one for one in level_1_masks if one.source.file.path.startswith(granule)]
+                masks = masks or [Mask(one, parse_rule("nonzero"), certain=True) for one in classes]
+                images.append(Image(scene.day, own, bands[len(own) :], masks, product.name, metadata))
+                levels[product.top_of_atmosphere] = anchor
+    if len(levels) > 1:
+        diagnostics.problem(
+            f"{levels[True]} is measured at the top of the atmosphere and {levels[False]} at the surface, so their "
+            "NDVI differs for the same ground. Keep to one level."
+        )
+    elif True in levels:
+        diagnostics.note("Level 1 is measured at the top of the atmosphere, where NDVI is lower than at the surface.")
     return images, [layer for layer in layers if layer not in claimed]
+
+
+def _masks(anchor: Layer, layers: list[Layer], rules: dict[str, str]) -> list[Mask]:
+    found = [(_beside(anchor, layers, words), rule) for words, rule in rules.items()]
+    return [Mask(layer, parse_rule(rule), certain=True) for layer, rule in found if layer]
+
+
+def _index_band(layer: Layer, product: Product) -> Band:
+    """A provider's NDVI. In another data type than the provider's, someone else has made or converted it."""
+    dtype, scale, offset = product.index
+    fill = tuple(value for value in product.fill if value not in (0, -1000))  # those two are fill in reflectance only
+    return Band(layer, scale, offset, "product", fill) if layer.dtype == dtype else Band(layer, missing=fill)
 
 
 def _encoding(scene: Scene, file: File) -> tuple[tuple[float, float, str], tuple[Path, ...]]:

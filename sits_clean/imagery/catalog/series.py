@@ -7,15 +7,18 @@ from datetime import date
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.date_list import DateList, read_date_list
 from sits_clean.formats.dates import MONTHS, compile_pattern, find_stamps
-from sits_clean.formats.names import tokens
-from sits_clean.imagery.catalog.dating import listed_dates, looks_dated, own_dates, places
-from sits_clean.imagery.catalog.roles import likeness, select
+from sits_clean.formats.names import has_word, tokens
+from sits_clean.imagery.catalog.dating import listed_dates, looks_dated, own_dates, places, refuse_unclear_periods
+from sits_clean.imagery.catalog.roles import STATISTICS, likeness, select
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import overlap
 from sits_clean.imagery.images import Band, Image, Layer, When, by_day
 from sits_clean.settings.imagery import ImagerySettings
 
-STATISTICS = {"std", "stdev", "stddev", "sd", "var", "variance", "count", "anomaly", "diff", "error", "uncertainty"}
+_NAME_BANDS = (
+    "Name the two bands of NDVI with `red` and `nir`: for blue, green, red and near infrared, a command takes "
+    "--red 3 --nir 4."
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Timeline:
         """When the companions of those layers apply: by their own dates, or in order; None for always."""
         wanted = set(self.dates.values())
         own = own_dates(layers, self.pattern)
-        if len(own) < len(layers) and len({layer.source for layer in layers}) > 1:
+        if len(own) < len(layers) and len({layer.source.file for layer in layers}) > 1:
             own = own_dates(layers, self.pattern, stacks=False)
         by_date = own and all(isinstance(when, date) for when in wanted)
         if not layers or (by_date and (not self.from_list or wanted <= set(own.values()))):
@@ -57,11 +60,19 @@ def series_images(
     extras = {name: select(layers, name) for name in settings.extra_bands}
     if not nir:
         anchors = [layer for layer in anchors if not any(layer in found for found in extras.values())]
+    pictures = [layer.source.file.path for layer in anchors if layer.source.picture and not layer.description]
+    if pictures and len(pictures) == len(anchors) and not (nir or settings.scale):
+        raise InputError(
+            f"{pictures[0]}: is a colour picture, which holds no NDVI values. Export the values themselves, as one "
+            f"band. Or, if it holds spectral bands: {_NAME_BANDS}"
+        )
     timeline = _timeline(anchors, roles, beside_products, settings, diagnostics)
     companions = ({"near-infrared": nir} if nir else {}) | extras
     used = {layer.source for found in (timeline.dates, *companions.values()) for layer in found}
-    if skipped := [layer.source.file.name for layer in layers if layer.source not in used]:
-        diagnostics.note("Skipped, as not part of the series: {}.", *skipped)
+    files = {source.file for source in used}
+    for layer in (layer for layer in layers if layer.source not in used):
+        variable = layer.description.partition(" ")[0] if layer.source.file in files else ""
+        diagnostics.note("Skipped, as not part of the series: {}.", variable or layer.source.file.name)
     if not timeline.dates:
         return [], timeline
     by_date: dict[tuple[str, When | None], list[Layer]] = defaultdict(list)
@@ -71,6 +82,7 @@ def series_images(
         for layer, when in timeline.align(found, f"{name} bands").items():
             by_date[name, when].append(layer)
     images = []
+    product = "Sentinel-2" if nir and (anchors, nir) == _sentinel2_bands(layers, roles) else ""
     for anchor, when in timeline.dates.items():
         if isinstance(when, date) and not settings.includes(when):
             continue
@@ -83,14 +95,34 @@ def series_images(
             else:
                 diagnostics.problem(f"{{}}: no {name} band for this date. Add it, or leave the date out.", anchor)
         if len(bands) > len(companions):
-            images.append(Image(when, bands[: 1 + bool(nir)], bands[1 + bool(nir) :]))
+            images.append(Image(when, bands[: 1 + bool(nir)], bands[1 + bool(nir) :], product=product))
     _refuse_twins(images)
+    if product:
+        for band in (band for image in images for band in image.bands):
+            band.add_missing(0, 65535)
     return images, timeline
 
 
 def _no_such_band(name: str, layers: list[Layer]) -> InputError:
     present = listed(dict.fromkeys(layer.description or str(layer) for layer in layers), 5)
     return InputError(f"No band is called {name!r} among {present}. Give its number, description or word in the name.")
+
+
+def _sentinel2_bands(layers: list[Layer], roles: dict[Layer, str]) -> tuple[list[Layer], list[Layer]]:
+    """B4 and B8, unless they may count the dates of a stack, or be Landsat's, whose B8 is panchromatic."""
+    red, nir = select(layers, "b4"), select(layers, "b8")
+    padded = nir and "b08" in f"{nir[0].source.file.path} {nir[0].description}".lower()
+    counted = any(roles[layer] == "unnamed" for layer in nir) or select(layers, "b13")
+    certain = select(layers, "b8a") or (not counted and (padded or select(layers, "b12") or not select(layers, "b5")))
+    return (red, nir) if red and nir and certain and set(red).isdisjoint(nir) else ([], [])
+
+
+def _without_statistics(layers: list[Layer]) -> list[Layer]:
+    """Layers less those, such as ndvi_std, that a word sets apart from at least as many others."""
+    words = {layer: _words(layer) for layer in layers}
+    counts = Counter(word for found in words.values() for word in found if has_word(word, STATISTICS))
+    marks = {word for word, count in counts.items() if count <= len(layers) / 2}
+    return [layer for layer in layers if marks.isdisjoint(words[layer])] or layers
 
 
 def _main_bands(
@@ -116,14 +148,16 @@ def _main_bands(
         raise _no_such_band((settings.nir or "nir") if red else (settings.red or "red"), layers)
     if having["red"] and having["nir"] and len(having["red"]) > len(having["ndvi"]):
         return having["red"], having["nir"]
+    if not having["ndvi"] and (pair := _sentinel2_bands(layers, roles))[0]:
+        return pair
     if having["ndvi"] or len(having["unnamed"]) > len(having["other"]) or optional or not layers:
-        return [layer for layer in layers if roles[layer] in ("ndvi", "unnamed")], []
+        return _without_statistics([layer for layer in layers if roles[layer] in ("ndvi", "unnamed")]), []
     if having["index"]:
         diagnostics.note("No file is named NDVI; another index is used in its place: {}.", *having["index"])
         return having["index"], []
     raise InputError(
-        f"{listed(layers, 3)}: these look like spectral bands, not NDVI. Name the two to use with `red` and "
-        "`nir`, or put NDVI in the names if that is what they hold."
+        f"{listed(layers, 3)}: these look like spectral bands or other quantities. {_NAME_BANDS} If they hold NDVI, "
+        "put that in their names."
     )
 
 
@@ -172,6 +206,8 @@ def _timeline(
             del own[layer]
         elif not _words(layer) <= known:
             diagnostics.problem("{}: not named NDVI, unlike the others. Put NDVI in the name, or leave it out.", layer)
+    if not pattern:
+        refuse_unclear_periods(own)
     return Timeline({layer: own[layer] for layer in anchors if layer in own}, pattern)
 
 
@@ -181,14 +217,16 @@ def _words(layer: Layer) -> frozenset[str]:
 
 
 def _refuse_single_date_stacks(layers: list[Layer], named_ndvi: bool, pattern: str | None) -> None:
-    """Several bands under one date are a spectrum, not a series."""
-    bands = Counter(layer.source for layer in layers)
-    for source, count in bands.items():
-        stamps = [stamp for stamp in find_stamps(source.file.stem, pattern) if stamp.full]
-        if count > 1 and len(stamps) == 1 and (len(bands) > 1 or not named_ndvi):
+    """Several bands under one date are a spectrum, not a series. So may be those of several files of one place."""
+    bands = Counter(layer.source.file for layer in layers)
+    several = len({layer.source.grid for layer in layers}) < len(bands)
+    for file, count in bands.items():
+        stamps = find_stamps(file.stem, pattern) or find_stamps("".join(file.folders[:several]), pattern)
+        days = {stamp.text for stamp in stamps if stamp.full or several}
+        if count > 1 and ((len(days) == 1 and (len(bands) > 1 or not named_ndvi)) or (several and not named_ndvi)):
             raise InputError(
-                f"{source.file.path}: has {count} bands and one date. Give the band numbers with `red` and "
-                "`nir`, or, if the bands are dates, list them with `dates`."
+                f"{file.path}: has {count} bands and {'one date' if days else 'no dates'}, so they may be spectral "
+                f"bands. {_NAME_BANDS} If the bands are dates of NDVI, list them with `dates`."
             )
 
 
@@ -202,7 +240,7 @@ def _refuse_twins(images: list[Image]) -> None:
         if other.grid == first.grid and _words(other.layer) != _words(first.layer)
     }
     for one, other in twins.values():
-        if len(twins) > max(2, len(days) / 2) or (_words(one) ^ _words(other)) & STATISTICS:
+        if len(twins) > max(2, len(days) / 2) or has_word(" ".join(_words(one) ^ _words(other)), STATISTICS):
             raise InputError(
                 f"{len(twins)} of {len(days)} dates have two kinds of image, such as {one.source.file.path} and "
                 f"{other.source.file.path}. Select the NDVI with a glob or its own folder, or name two bands with "

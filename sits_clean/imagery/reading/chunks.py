@@ -8,9 +8,11 @@ from itertools import pairwise, product
 import numpy as np
 from rasterio.windows import Window
 
+from sits_clean.errors import InputError
 from sits_clean.imagery.grid import Grid, pixel_steps, shift
 from sits_clean.imagery.images import Layer
 
+MAX_BLOCKS = 1_000_000
 USUAL_VALUES = 512 * 512 * 23
 LARGEST_AREA = 1_650_000  # pixels
 # 152 MB of float32; and 460 MB, for a long series whose files would otherwise be decoded many times over.
@@ -85,4 +87,6 @@ def choose_chunks(grid: Grid, layers: Iterable[Layer], features: int, block_pixe
     chunks = regular_chunks(
         grid, height - height % rows if origin and height > rows else height, width, origin or (0, 0)
     )
+    if len(chunks) > MAX_BLOCKS:
+        raise InputError(f"The cube would have over {MAX_BLOCKS:,} blocks. Map part of it with `aoi`, or fewer dates.")
     return replace(chunks, holds_strips=0 < strips * height * grid.width < STRIP_BYTES and width < grid.width)

@@ -22,8 +22,13 @@ _KEPT: weakref.WeakSet[DatasetReader] = weakref.WeakSet()
 
 
 def environment() -> rasterio.Env:
-    """GDAL's settings for reading. It would otherwise leave an index file beside each .tar.gz."""
-    return rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE", CPL_VSIL_GZIP_WRITE_PROPERTIES="NO")
+    """GDAL's settings for opening a local file."""
+    return rasterio.Env(
+        GDAL_DISABLE_READDIR_ON_OPEN="TRUE",
+        CPL_VSIL_GZIP_WRITE_PROPERTIES="NO",  # no index file beside each .tar.gz
+        CPL_VSIL_CURL_ALLOWED_FILENAME="none",  # no URL, wherever a sidecar may name one
+        GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS="YES",  # xarray writes x and y without CF's attributes
+    )
 
 
 def small_cache(holds_strips: bool = False, **options: str) -> rasterio.Env:
@@ -31,36 +36,37 @@ def small_cache(holds_strips: bool = False, **options: str) -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + 2 * STRIP_BYTES * holds_strips, **options)
 
 
-def open_quietly(path: str, **options: str) -> DatasetReader:
+def open_quietly(path: str, drivers: list[str], **options: str) -> DatasetReader:
     """Open a raster without the warning that it has no position, which the caller checks for itself."""
     with WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        return rasterio.open(path, **options)
+        return DatasetReader(path, driver=drivers, sharing=False, **options)
 
 
 class Handles:
     """The idle datasets of one file. They close with this object, and a pickled copy starts without any."""
 
-    def __init__(self, disk: Path, path: str, driver: str) -> None:
-        self._file = disk, path, driver
+    def __init__(self, disk: Path, path: str, driver: str, options: dict[str, str]) -> None:
+        self._file = disk, path, driver, options
         self._idle: list[tuple[DatasetReader, tuple[int, ...]]] = []
 
     def __reduce__(self) -> tuple:
         return Handles, self._file
 
+    def with_options(self, **options: str) -> "Handles":
+        return Handles(*self._file[:3], self._file[3] | options)
+
     @contextmanager
     def borrowed(self) -> Iterator[DatasetReader]:
         """A dataset for this thread alone."""
-        disk, path, driver = self._file
+        disk, path, driver, options = self._file
         status = disk.stat()
         # A dataset is no use for a file that has changed, nor in a forked process, which shares its position.
         version = os.getpid(), status.st_size, status.st_mtime_ns
         with _LOCK:
             dataset, opened = self._idle.pop() if self._idle else (None, None)
         if dataset is None or opened != version:
-            # Looking up the CRS again would be most of the cost of opening a GeoTIFF.
-            options = {"GEOREF_SOURCES": "NONE"} if driver == "GTiff" else {}
             with environment():
-                dataset = open_quietly(path, driver=driver, **options)
+                dataset = open_quietly(path, [driver], **options)
         yield dataset
         with _LOCK:
             if dataset in _KEPT or len(_KEPT) < MAX_IDLE:

@@ -13,13 +13,15 @@ from rasterio.windows import Window
 from sits_clean.errors import InputError
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.images import File, Layer, Source
-from sits_clean.imagery.reading.rasters import unreadable
+from sits_clean.imagery.reading.local import damaged
 
 SINUSOIDAL = "+proj=sinu +lon_0=0 +x_0=0 +y_0=0 +R=6371007.181 +units=m +no_defs"
 
 
 @contextmanager
 def _opened(file: File) -> Iterator[Any]:
+    if file.member:
+        raise InputError(f"{file.path}: HDF4 cannot be read inside an archive. Unpack it first.")
     try:
         from pyhdf.error import HDF4Error
         from pyhdf.SD import SD
@@ -32,7 +34,7 @@ def _opened(file: File) -> Iterator[Any]:
         finally:
             dataset.end()
     except (HDF4Error, ValueError):
-        raise unreadable(file) from None
+        raise damaged(file) from None
 
 
 class Hdf4Source(Source):

@@ -1,20 +1,26 @@
 """Raster files: what their headers say, and their stored values."""
 
 import re
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
+from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from sits_clean.errors import InputError
+from sits_clean.formats.names import natural_order
 from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Grid
-from sits_clean.imagery.images import VALIDITY, File, Layer, Source
-from sits_clean.imagery.reading.handles import Handles, environment, open_quietly
+from sits_clean.imagery.images import VALIDITY, File, Layer, Source, cf_limits
+from sits_clean.imagery.reading.handles import Handles, open_quietly
+from sits_clean.imagery.reading.local import damaged, open_local
 
 MAX_BANDS = 20_000
 MAX_BLOCK_BYTES = 2**30
@@ -25,6 +31,7 @@ class RasterSource(Source):
     """A raster that GDAL reads."""
 
     handles: Handles
+    reductions: tuple[int, ...] = ()  # of the overviews that a JPEG 2000 file has by its nature
 
     def read(self, bands: list[int], window: Window) -> list[np.ndarray]:
         try:
@@ -36,39 +43,37 @@ class RasterSource(Source):
                     planes = dict(zip(numbers, dataset.read(numbers, window=window) if numbers else [], strict=True))
                 return [planes[band] if band else dataset.read_masks(1, window=window) for band in bands]
         except (RasterioError, OSError):
-            raise unreadable(self.file) from None
+            raise damaged(self.file) from None
 
-
-def unreadable(file: File) -> InputError:
-    if not file.disk.exists():
-        return InputError(f"{file.path}: no such file. Check that it is still there, on every machine in use.")
-    return InputError(
-        f"{file.path}: cannot be read; it is truncated, damaged or not a raster. "
-        "Download or copy it again, or move it out of the imagery."
-    )
+    def overview(self) -> Source:
+        if not self.reductions:
+            return self
+        level, grid = len(self.reductions) - 1, self.grid
+        factor = self.reductions[level]
+        coarse = Grid(grid.crs, grid.transform * Affine.scale(factor), grid.width // factor, grid.height // factor)
+        block = max(self.block[0] // factor, 1), max(self.block[1] // factor, 1)
+        return replace(self, grid=coarse, block=block, handles=self.handles.with_options(OVERVIEW_LEVEL=str(level)))
 
 
 def raster_layers(file: File) -> list[Layer]:
-    """The bands of a file, from its header; none for a map that this program wrote."""
-    archive = f"/vsi{'zip' if file.disk.suffix.lower() == '.zip' else 'tar'}/" if file.member else ""
-    try:
-        with environment(), open_quietly(archive + file.path) as dataset:
-            if dataset.count:
-                own = dataset.tags().get("TIFFTAG_SOFTWARE", "").startswith("sits-clean")
-                return [] if own else _layers(file, dataset)
-            layers_of_variables = []
-            for path in dataset.subdatasets:
-                with open_quietly(path) as variable:
-                    if not variable.transform.is_identity:
-                        layers_of_variables += _layers(file, variable)
-            if not layers_of_variables:
-                raise unreadable(file)
-            return layers_of_variables
-    except (RasterioError, OSError, UnicodeError):
-        raise unreadable(file) from None
+    """The bands of a file or of its variables, from its header; none for a map that this program wrote."""
+    with open_local(file) as (dataset, files):
+        if dataset.tags().get("TIFFTAG_SOFTWARE", "").startswith("sits-clean"):
+            return []
+        if dataset.count:
+            return _layers(file, dataset, files)
+        layers = []
+        names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+        for name in sorted(names, key=natural_order):
+            with open_quietly(name, [dataset.driver, "HDF5Image"]) as variable:
+                layers += _layers(file, variable, files)
+        if not layers:
+            raise InputError(f"{file.path}: holds no raster. Leave it out of the imagery.")
+        # Variables without a place, such as the bounds of each time step, are no images.
+        return [layer for layer in layers if not layer.source.grid.transform.is_identity] or layers
 
 
-def _layers(file: File, dataset: DatasetReader) -> list[Layer]:
+def _layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) -> list[Layer]:
     interleaved = dataset.count if dataset.interleaving == Interleaving.pixel else 1
     (rows, columns), kind = dataset.block_shapes[0], dataset.dtypes[0]
     if "complex" in kind or dataset.count > MAX_BANDS:
@@ -77,38 +82,55 @@ def _layers(file: File, dataset: DatasetReader) -> list[Layer]:
         raise InputError(f"{file.path}: over the limit of {MAX_PIXELS:,} pixels, {MAX_SIDE:,} a side. Cut it up.")
     if rows * columns * interleaved * np.dtype(kind).itemsize > MAX_BLOCK_BYTES:
         raise InputError(f"{file.path}: stored in blocks of over 1 GB. Rewrite it: gdal_translate -co TILED=YES.")
-    if dataset.driver == "GTiff" and not file.member:
-        _check_length(file, dataset)
     bands = [1] if dataset.colorinterp[1:] == (ColorInterp.alpha,) else dataset.indexes
     flags = dataset.mask_flag_enums[0]
     # GDAL takes the fourth of four byte bands for alpha unless told otherwise, whatever it holds.
     has_validity = MaskFlags.per_dataset in flags and (MaskFlags.alpha not in flags or len(bands) < dataset.count)
-    grid = Grid(dataset.crs or CRS(), dataset.transform, dataset.width, dataset.height)
-    handles = Handles(file.disk, dataset.name, dataset.driver)
-    source = RasterSource(file, grid, (rows, columns), len(bands), dataset.driver, has_validity, handles=handles)
-    descriptions = _netcdf_names(dataset) if dataset.driver == "netCDF" else dataset.descriptions
-    texts = [(text or "")[:300] for text in descriptions]
-    tags = list(zip(dataset.dtypes, dataset.nodatavals, dataset.scales, dataset.offsets, texts, strict=True))
-    return [Layer(source, band, *tags[band - 1]) for band in bands]
+    file_tags, band_tags = dataset.tags(), [dataset.tags(band) for band in dataset.indexes]
+    in_degrees = any(file_tags.get(f"{axis}#units") == "degrees_east" for axis in ("lon", "longitude", "x"))
+    crs = dataset.crs or (CRS.from_epsg(4326) if in_degrees else CRS())
+    # Looking up the CRS again would be most of the cost of opening a GeoTIFF.
+    options = {"GEOREF_SOURCES": "NONE"} if dataset.driver == "GTiff" else {}
+    source = RasterSource(
+        file,
+        Grid(crs, dataset.transform, dataset.width, dataset.height),
+        (rows, columns),
+        len(bands),
+        dataset.driver,
+        has_validity,
+        files,
+        picture=kind == "uint8" and dataset.colorinterp[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue),
+        handles=Handles(file.disk, dataset.name, dataset.driver, options),
+        reductions=tuple(dataset.overviews(1)[:3]) if dataset.driver == "JP2OpenJPEG" else (),
+    )
+    names = _netcdf_names(file_tags, band_tags)
+    texts = [(text or name)[:300] for text, name in zip(dataset.descriptions, names, strict=True)]
+    limits = [cf_limits(file_tags | tags, dtype) for tags, dtype in zip(band_tags, dataset.dtypes, strict=True)]
+    rows_of_tags = list(zip(dataset.dtypes, dataset.nodatavals, dataset.scales, dataset.offsets, texts, strict=True))
+    return [Layer(source, band, *rows_of_tags[band - 1], *limits[band - 1]) for band in bands]
 
 
-def _check_length(file: File, dataset: DatasetReader) -> None:
-    """Refuse a GeoTIFF that ends before its last block, without waiting for that block to be needed."""
-    rows, columns = dataset.block_shapes[0]
-    last = f"{(dataset.width - 1) // columns}_{(dataset.height - 1) // rows}"
-    items = [dataset.get_tag_item(f"BLOCK_{item}_{last}", "TIFF", dataset.count) for item in ("OFFSET", "SIZE")]
-    if sum(int(item or 0) for item in items) > file.disk.stat().st_size:
-        raise unreadable(file)
-
-
-def _netcdf_names(dataset: DatasetReader) -> list[str]:
-    """Each band's variable and, from a CF time axis, its date."""
-    file_tags, bands = dataset.tags(), [dataset.tags(band) for band in dataset.indexes]
+def _netcdf_names(file_tags: dict[str, str], bands: list[dict[str, str]]) -> list[str]:
+    """Each band's variable and, from a CF time axis, its date. A GeoTIFF made from NetCDF keeps both."""
     names = [re.sub(r"^Band\d+$", "", tags.get("NETCDF_VARNAME", "")) for tags in bands]
-    for key in bands[0]:
+    for key in (key for key in bands[0] if all(key in tags for tags in bands)):
         axis = key.removeprefix("NETCDF_DIM_")
         attrs = {name: file_tags[f"{axis}#{name}"] for name in ("units", "calendar") if f"{axis}#{name}" in file_tags}
         if " since " in attrs.get("units", ""):
-            time = xr.decode_cf(xr.Dataset({"t": ("band", [float(tags[key]) for tags in bands], attrs)}))["t"]
-            names = [f"{name} {str(moment)[:10]}" for name, moment in zip(names, time.to_numpy(), strict=True)]
+            days = _cf_days([float(tags[key]) for tags in bands], attrs)
+            names = [f"{name} {day}".strip() for name, day in zip(names, days, strict=True)]
     return names
+
+
+def _cf_days(numbers: list[float], attrs: dict[str, str]) -> list[str]:
+    """The days of a CF time axis; empty if its units cannot be read, so that the bands count as undated."""
+    unit, _, origin = attrs["units"].partition(" since ")
+    try:
+        if unit.lower().startswith("month"):  # CF advises against this unit, so xarray refuses it
+            moments = [pd.Timestamp(origin) + pd.DateOffset(months=int(number)) for number in numbers]
+        else:
+            with warnings.catch_warnings(action="ignore"):
+                moments = list(xr.decode_cf(xr.Dataset({"t": ("band", numbers, attrs)}))["t"].to_numpy())
+    except (ValueError, OverflowError):
+        return [""] * len(numbers)
+    return [str(moment)[:10] for moment in moments]

@@ -130,7 +130,8 @@ def _read_band(band: Band, block: Stored, hidden: np.ndarray, out: np.ndarray, i
     if outside.all():
         return False
     # Whatever the band, nothing is measured at a stored value of -9999 or below.
-    valid = NDVI_RANGE if is_index else (-9998.5 * band.scale + band.offset, 1e19)
+    low, high = np.add(np.clip(band.layer.valid, -9998, 1e18), (-0.5, 0.5)) * band.scale + band.offset
+    valid = (max(low, NDVI_RANGE[0]), min(high, NDVI_RANGE[1])) if is_index else (low, high)
     missing = np.array([*band.missing, np.nan, np.nan, np.nan, np.nan])
     _physical(stored.ravel(), (hidden | outside).ravel(), band.scale, band.offset, missing, *valid, out.reshape(-1))
     for value in band.missing[4:]:
