@@ -48,20 +48,24 @@ def split_rows(text: str, source: object) -> list[list[str]]:
     return rows
 
 
-def split_cells(text: str, source: object) -> pd.DataFrame:
-    """``split_rows`` as a frame. Arrow does that ten times sooner, if the rows and their quotes are regular."""
+def as_columns(rows: list[list[str]], source: object) -> pa.Table:
+    if (width := max(map(len, rows), default=0)) > MAX_COLUMNS:
+        raise InputError(f"{source} has {width} columns, over the limit of {MAX_COLUMNS}. Keep fewer.")
+    return pa.table({str(at): pa.array(cells, pa.string()) for at, cells in enumerate(zip_longest(*rows))})
+
+
+def split_cells(text: str, source: object) -> pa.Table:
+    """``split_rows`` as columns. Arrow does that ten times sooner, if the rows and their quotes are regular."""
     with suppress(csv.Error, pa.ArrowInvalid):
         separator = _separator(text)
-        names = list(map(str, range(max(map(len, _rows(text[:1_000_000], separator, HEAD_ROWS)), default=1))))
-        if len(names) > MAX_COLUMNS:
-            raise InputError(f"{source} has {len(names)} columns, over the limit of {MAX_COLUMNS}. Keep fewer.")
-        if text.count('"') % 2 == 0 and f'{separator} "' not in text:
+        names = as_columns(_rows(text[:1_000_000], separator, HEAD_ROWS), source).column_names
+        if names and text.count('"') % 2 == 0 and f'{separator} "' not in text:
             return pyarrow.csv.read_csv(
                 io.BytesIO(text.encode()),
-                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 26),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            ).to_pandas()
+            )
     rows = split_rows(text, source)
     widths = {len(row) for row in rows[-11:-1]}
     if len(rows) > 10 and len(widths) == 1 and len(rows[-1]) < min(widths) and text[-1] not in "\r\n":
@@ -69,7 +73,7 @@ def split_cells(text: str, source: object) -> pd.DataFrame:
             f"{source} seems truncated: it ends in a row with {len(rows[-1])} of {min(widths)} cells. "
             "Copy it again, or complete or delete that row."
         )
-    return pd.DataFrame(dict(enumerate(zip_longest(*rows))))
+    return as_columns(rows, source)
 
 
 def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -90,7 +94,8 @@ def as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 def require_numbers(table: pd.DataFrame, source: object) -> pd.DataFrame:
     """The columns as floats; an error for a word among them, or for numbers that could be read in two ways."""
-    sample = pd.Series(table.head(HEAD_ROWS).to_numpy(object).ravel(), dtype="string").dropna()
+    texts = table.select_dtypes(exclude="number")
+    sample = pd.Series(texts.head(HEAD_ROWS).to_numpy(object).ravel(), dtype="string").dropna()
     grouped = sample.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
     marked = sample[sample.str.contains(r"\d[.,]\d")]
     for mark, other in (",.", ".,"):
@@ -103,14 +108,15 @@ def require_numbers(table: pd.DataFrame, source: object) -> pd.DataFrame:
                 "Save the table without a thousands separator, or with four decimals."
             )
     numbers = {}
-    for name, cells in table.items():
+    for name, cells in texts.items():
         numbers[name], stray = as_numbers(cells)
         if stray.any():
             raise InputError(
                 f"{source}: column '{name}' holds '{cells[stray].iloc[0]}' in data row {stray.argmax() + 1}, "
                 "which is not a number. Correct it or leave the cell empty."
             )
-    return pd.DataFrame(numbers)
+    floats = table.drop(columns=texts.columns).astype(float)
+    return pd.concat([floats, pd.DataFrame(numbers, table.index)], axis=1)[table.columns]
 
 
 def as_flags(cells: pd.Series, source: object) -> pd.Series:

@@ -1,21 +1,26 @@
 """From the cells of a text file or a workbook to a table."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, time
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sits_clean.errors import InputError
 from sits_clean.formats.columns import folded
-from sits_clean.formats.delimited import FORMULA, HEAD_ROWS, as_numbers
+from sits_clean.formats.delimited import FORMULA, HEAD_ROWS
 from sits_clean.formats.text import require_file
 
 MAX_WORKBOOK_BYTES = 200_000_000
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-WHOLE_NUMBER = r"-?(0|[1-9]\d{0,14})(\.0+)?"
-FRACTION = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
+WHOLE_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.0+)?$"
 
 
 def _cell_text(value: object) -> str:
@@ -41,38 +46,53 @@ def read_workbook(path: Path, source: object) -> dict[str, list[list[str]]]:
     return {name: [list(map(_cell_text, row)) for row in rows] for name, rows in sheets.items() if rows}
 
 
-def _header_row(rows: list[list[str]]) -> int:
+def _header_row(rows: list[tuple]) -> int:
     """The first row that is about as full as any; titles and comments above it fill few cells."""
     # The first cell does not count: an index column has no name.
-    filled = [0 if row[0].startswith("# ") else sum(map(bool, row[1:])) for row in rows]
+    filled = [0 if (row[0] or "").startswith("# ") else sum(map(bool, row[1:])) for row in rows]
     return next(at for at, count in enumerate(filled) if count >= 0.75 * max(filled))
 
 
-def _tidy(cells: pd.Series) -> pd.Series:
-    cells = cells.astype("string").str.strip()
-    if cells.str.startswith("'").any():
-        cells = cells.str.replace(f"^'({FORMULA})", r"\1", regex=True)
-    return cells.mask(cells == "")
+def _tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(cells, "'")).as_py():
+        cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def under_header(cells: pd.DataFrame, source: object) -> pd.DataFrame:
+def under_header(cells: pa.Table, source: object) -> pd.DataFrame:
     """The table among a sheet's cells, without titles, empty rows, empty columns and repeats of its header."""
-    cells = pd.DataFrame({at: _tidy(column) for at, column in cells.items()}).dropna(how="all")
-    if cells.empty:
+    columns = list(map(_tidy, cells.columns))
+    filled = np.array([pc.is_valid(column).to_numpy() for column in columns]).any(axis=0)
+    if not filled.any():
         raise InputError(f"{source} is empty. Give a table with a header row.")
-    head = cells.head(HEAD_ROWS).to_numpy(object, na_value="").tolist()
+    cells = pa.table(columns, cells.column_names)
+    cells = cells if filled.all() else cells.filter(filled)
+    head = list(zip(*cells[:HEAD_ROWS].to_pydict().values(), strict=True))
     header = _header_row(head)
-    names, table = head[header], cells.iloc[header + 1 :]
-    titled = next(at for at, name in enumerate(names) if name)
-    alike = table[table.iloc[:, titled].fillna("") == names[titled]]
-    if len(alike):
-        table = table.drop(alike.index[(alike.to_numpy(object, na_value="") == names).all(axis=1)])
-    table.columns = [name or f"unnamed_{at}" for at, name in enumerate(names, 1)]
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"{source} has two columns named '{twice}'. Check its header row and rename one.")
-    unused = [column for column, name in zip(table, names, strict=True) if not name and table[column].isna().all()]
-    return table.drop(columns=unused).reset_index(drop=True)
+    names, cells = head[header], cells[header + 1 :]
+    same = [pc.equal(column, name).fill_null(False) for column, name in zip(cells, names, strict=True) if name]
+    if pc.any(repeats := reduce(pc.and_, same)).as_py():
+        cells = cells.filter(pc.invert(repeats))
+    cells = cells.rename_columns([name or f"unnamed_{at}" for at, name in enumerate(names, 1)])
+    if twice := [name for name, count in Counter(cells.column_names).items() if count > 1]:
+        raise InputError(f"{source} has two columns named '{twice[0]}'. Check its header row and rename one.")
+    used = [at for at, name in enumerate(names) if name or cells[at].null_count < len(cells)]
+    return cells.select(used).to_pandas(types_mapper={pa.string(): pd.StringDtype()}.get)
+
+
+def _numbers(cells: pa.Array, coded: bool) -> Any:
+    """The cells as numbers, or None if that would lose something."""
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    values = numbers.to_numpy(False)
+    if np.array_equal(values, values.round(), equal_nan=True):
+        exact = pc.all(pc.match_substring_regex(cells, WHOLE_NUMBER), min_count=0).as_py()
+        return pd.array(values, "Int64") if exact else None
+    padded = pc.any(pc.and_not(pc.ends_with(cells, "0"), pc.ends_with(cells, ".0"))).as_py()
+    return None if coded or (padded and pc.count_distinct(cells) != pc.count_distinct(numbers)) else values
 
 
 def with_numbers(table: pd.DataFrame, codes: Iterable[str | None]) -> pd.DataFrame:
@@ -81,13 +101,9 @@ def with_numbers(table: pd.DataFrame, codes: Iterable[str | None]) -> pd.DataFra
     "007" keeps its zeros. 1.10 stays text beside 1.1, in the columns of ``codes``, and in those named like them.
     """
     codes = set(map(folded, codes))
-    columns = dict(table.items())
-    for name, cells in table.select_dtypes("string").items():
+    columns = {}
+    for name, cells in table.items():
         coded = not {"*", folded(name)}.isdisjoint(codes) or re.search("(?i)label|class|code|parcel", str(name))
-        filled = cells.dropna()
-        if all(part.str.fullmatch(WHOLE_NUMBER).all() for part in (filled[:10], filled)):
-            columns[name] = as_numbers(cells)[0].astype("Int64")
-        elif not coded and filled.str.fullmatch(FRACTION).all():
-            numbers = as_numbers(cells)[0]
-            columns[name] = numbers if numbers.nunique() == filled.nunique() else cells
+        numbers = _numbers(pa.array(cells.array), bool(coded)) if isinstance(cells.dtype, pd.StringDtype) else None
+        columns[name] = cells.array if numbers is None else numbers
     return type(table)(columns).__finalize__(table)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import shapely
 
 from sits_clean.errors import InputError
-from sits_clean.formats.delimited import split_cells
+from sits_clean.formats.delimited import as_columns, split_cells
 from sits_clean.formats.files import ARCHIVE_SUFFIXES, is_markup, refuse_other_archive, unpacked
 from sits_clean.formats.selection import EVERYTHING, Layer, Selection, select_rows, several_layers
 from sits_clean.formats.sheets import WORKBOOK_SUFFIXES, read_workbook, under_header, with_numbers
@@ -88,7 +88,7 @@ def _layers(path: Path, source: str, selection: Selection, opened: ExitStack, de
         return _layers(folder, source, selection, opened, depth + 1)
     if suffix in WORKBOOK_SUFFIXES:
         sheets = read_workbook(path, source)
-        return [_sheet(pd.DataFrame(rows), source, name, []) for name, rows in sheets.items()]
+        return [_sheet(as_columns(rows, source), source, name, []) for name, rows in sheets.items()]
     if suffix in TEXT_SUFFIXES and path.is_file() and not is_markup(path):
         require_file(path, MAX_BYTES, source)
         refuse_other_archive(path, source)
@@ -103,7 +103,7 @@ def _layers(path: Path, source: str, selection: Selection, opened: ExitStack, de
     return gdal_layers(path, source, selection, opened)
 
 
-def _sheet(cells: pd.DataFrame, source: str, name: str, notes: list[str]) -> Layer:
+def _sheet(cells: pa.Table, source: str, name: str, notes: list[str]) -> Layer:
     table = under_header(cells, source)
     table.attrs["notes"] = notes
     return Layer(source, name, table.columns, False, lambda: table, text=True)

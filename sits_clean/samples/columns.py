@@ -63,8 +63,8 @@ def _named(name: str, pattern: re.Pattern[str]) -> bool:
 
 
 def _is_numeric(cells: pd.Series) -> bool:
-    if pd.api.types.is_bool_dtype(cells) or pd.api.types.is_datetime64_any_dtype(cells):
-        return False
+    if cells.dtype.kind in "bMmfiu":
+        return cells.dtype.kind in "fiu" and not np.all(pd.isna(cells.array))
     numbers, stray = as_numbers(cells.dropna().head(1000))
     return bool(numbers.notna().sum() > stray.sum())
 
