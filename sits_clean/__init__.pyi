@@ -26,3 +26,6 @@ from .trees.ensembles import DecorateC45 as DecorateC45
 from .trees.ensembles import SubspaceC45 as SubspaceC45
 
 __version__: str
+
+from .accuracy.design import design_sample as design_sample
+from .pipeline.run import check as check

@@ -34,7 +34,7 @@ def test_the_python_examples_run_as_written(tmp_path, monkeypatch):
     command("simulate", "--out", "scene", "--size", 80)
     names = {}
     exec("".join(examples("python.md", "python")), names)
-    assert np.array_equal(names["corner"]["landcover"], pixels("crops.tif")[:50, :50])
+    assert np.array_equal(names["mapped"]["landcover"], pixels("crops.tif"))
     assert len(names["scores"]) == len(names["samples"])
 
 

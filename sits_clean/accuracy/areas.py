@@ -1,4 +1,8 @@
-"""Area-adjusted accuracy for a probability sample (Olofsson et al. 2014, Remote Sens. Environ. 148:42-57)."""
+"""Accuracy and class areas from a stratified random sample.
+
+The estimators are those of Stehman (2014, Int. J. Remote Sens. 35:4923-4939), which hold for any strata. Where the
+strata are the map's classes, they equal those of Olofsson et al. (2014, Remote Sens. Environ. 148:42-57).
+"""
 
 from typing import Any
 
@@ -9,38 +13,44 @@ from sits_clean.accuracy.agreement import figure
 Z95 = 1.96
 
 
-def area_estimates(counts: np.ndarray, hectares: np.ndarray, classes: list) -> dict[str, Any]:
-    """Stratified estimates of accuracy and class area, each with the half-width of its 95% interval.
+def area_estimates(
+    mapped: np.ndarray, truth: np.ndarray, strata: np.ndarray, hectares: np.ndarray, classes: list
+) -> dict[str, Any]:
+    """Estimates of accuracy and class area, each with the half-width of its 95% interval.
 
-    ``counts[i, j]`` is the number of sample points mapped as class i that are truly j, and ``hectares[i]`` the
-    area mapped as i. With W the mapped shares and q the row shares of the counts, the share of the land in cell
-    (i, j) is ``W_i q_ij``, with variance ``W_i² q_ij (1 - q_ij) / (n_i - 1)``. A mapped class with one point
-    leaves the intervals undefined, and one with none the estimates too.
+    Each point has a ``mapped`` and a true class, as positions in ``classes``, and a stratum, as a position in
+    ``hectares``. The share of the land on which y is 1 is Σ W·ȳ over the strata, with the variance Σ W²·s²/n, where W
+    is a stratum's share of the land and n its points. A ratio R of two such shares, Y/X, has the variance of y − R·x,
+    divided by X². Strata without a point are left out, and one with a single point gets the largest possible s², ¼.
     """
-    n, total = counts.sum(axis=1, keepdims=True), hectares.sum()
-    mapped = (hectares / total)[:, None]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        q = counts / n
-        q_variance = q * (1 - q) / (n - 1)
-        share = np.where(mapped > 0, mapped * q, 0)
-        variance = np.where(mapped > 0, mapped**2 * q_variance, 0)
-        area, own = share.sum(axis=0), np.diag(variance)
-        producers = np.diag(share) / area
-        producers_variance = ((1 - producers) ** 2 * own + producers**2 * (variance.sum(axis=0) - own)) / area**2
-    columns = {
-        "mapped_hectares": hectares,
-        "hectares": total * area,
-        "hectares_margin": Z95 * total * np.sqrt(variance.sum(axis=0)),
-        "users_accuracy": np.diag(q),
-        "users_accuracy_margin": Z95 * np.sqrt(np.diag(q_variance)),
-        "producers_accuracy": producers,
-        "producers_accuracy_margin": Z95 * np.sqrt(producers_variance),
-    }
+    n = np.bincount(strata, minlength=len(hectares))
+    total = hectares[n > 0].sum()
+    shares, sizes = hectares * (n > 0) / total, n.clip(min=1)
+
+    def ratio(y: np.ndarray, x: np.ndarray) -> tuple[float, float]:
+        if not (whole := shares @ (np.bincount(strata, x, len(n)) / sizes)):
+            return np.nan, np.nan
+        estimate = shares @ (np.bincount(strata, y, len(n)) / sizes) / whole
+        residuals = y - estimate * x
+        residuals -= (np.bincount(strata, residuals, len(n)) / sizes)[strata]
+        lone = 0.25 * np.bincount(strata, x, len(n))
+        spreads = np.where(n > 1, np.bincount(strata, residuals**2, len(n)) / (sizes - 1).clip(min=1), lone)
+        return estimate, Z95 * np.sqrt(shares**2 @ (spreads / sizes)) / whole
+
+    def figures(name: str, y: np.ndarray, x: np.ndarray, unit: float = 1) -> dict[str, float | None]:
+        estimate, margin = ratio(y, x)
+        return {name: figure(unit * estimate), f"{name}_margin": figure(unit * margin)}
+
+    right, everywhere = mapped == truth, np.ones(len(strata))
     return {
-        "overall_accuracy": figure(np.trace(share)),
-        "overall_accuracy_margin": figure(Z95 * np.sqrt(own.sum())),
+        **figures("overall_accuracy", right, everywhere),
+        "points": len(strata),
+        "covered_share": figure(total / hectares.sum()),
         "classes": [
-            {"label": label} | {name: figure(values[k]) for name, values in columns.items()}
+            {"label": label}
+            | figures("hectares", truth == k, everywhere, total)
+            | figures("users_accuracy", right & (truth == k), mapped == k)
+            | figures("producers_accuracy", right & (truth == k), truth == k)
             for k, label in enumerate(classes)
         ],
     }

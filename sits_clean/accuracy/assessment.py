@@ -9,19 +9,22 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from sits_clean.accuracy.agreement import Agreement, Figures
+from sits_clean.accuracy.agreement import Agreement, Figures, figure
 from sits_clean.accuracy.areas import area_estimates
 from sits_clean.accuracy.class_map import UNMAPPED, ClassMap, open_class_map
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.delimited import as_numbers
 from sits_clean.formats.labels import label_key, sorted_classes
 from sits_clean.parcels.classes import read_class_table
 from sits_clean.parcels.footprints import pixel_coordinates
 from sits_clean.parcels.points import is_point
 from sits_clean.parcels.reading import Reference, read_parcels
+from sits_clean.samples.seasons import holds_during
 from sits_clean.settings.base import with_keywords
 from sits_clean.settings.parcels import ParcelSettings
 
-PROBABILITY_SAMPLE = "Area estimates hold only if the points are a random sample, simple or stratified by map class."
+STRATUM, STRATUM_AREA = "stratum", "stratum_hectares"
+PROBABILITY_SAMPLE = "These estimates hold only if the points are a random sample, simple or stratified by map class."
 
 
 class Assessment(Figures):
@@ -63,6 +66,14 @@ def _overlapping(shapes: np.ndarray, training: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(shapes)), own[point | (common > 0.01 * shapely.area(shapes[own]))])
 
 
+def _strata(points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
+    """The strata and their areas, if ``design_sample`` recorded them. They stay valid when the map is made again."""
+    if not {STRATUM, STRATUM_AREA} <= set(points) or points[[STRATUM, STRATUM_AREA]].isna().any(axis=None):
+        return None
+    strata = pd.factorize(points[STRATUM])[0]
+    return strata, as_numbers(points[STRATUM_AREA])[0].groupby(strata).first().to_numpy()
+
+
 def require_common_classes(trusted: list, mapped: list) -> None:
     if not set(map(label_key, trusted)) & set(map(label_key, mapped)):
         raise InputError(
@@ -76,6 +87,14 @@ def compare(
 ) -> Assessment:
     """Score an open map against parcels from ``read_parcels``, apart from those on the ``training`` shapes."""
     reference = reference[reference["reason"] == ""]
+    timely = np.ones(len(reference), bool) if landcover.period is None else holds_during(reference, *landcover.period)
+    if landcover.period is not None and len(timely) and not timely.any():
+        raise InputError(
+            f"The trusted labels hold for another time than the map, which shows {landcover.period[0]} to "
+            f"{landcover.period[1]}. "
+            'Give labels of that time, or `period="none"`.'
+        )
+    reference = reference[timely]
     shapes = reference.geometry.to_numpy()
     points = bool(len(shapes)) and is_point(shapes).all()
     found = (
@@ -87,7 +106,7 @@ def compare(
     if found.empty:
         raise InputError("No labelled reference parcel holds a mapped pixel. Check that they cover the same place.")
 
-    hectares = landcover.hectares() if points else {}
+    hectares = landcover.extents()[1] if points else {}
     truths = sorted_classes(reference["label"])
     names = _names(landcover, sorted({*found["code"].tolist(), *hectares}), truths, classes)
     require_common_classes(truths, list(names.values()))
@@ -101,7 +120,11 @@ def compare(
     groups = pd.factorize(reference["parcel_id"])[0][parcel]
 
     notes = [f"The map has no class {listed(foreign)}; those pixels count as errors."] if foreign else []
-    seen = np.zeros(len(parcel), bool) if training is None else _overlapping(shapes, training)[parcel]
+    notes += [f"{(~timely).sum()} trusted labels hold for another time than the map, and were not scored."] * (
+        not timely.all()
+    )
+    # A random sample describes the whole map, the training parcels included, so none of its points is left out.
+    seen = np.zeros(len(parcel), bool) if training is None or points else _overlapping(shapes, training)[parcel]
     scored = ~seen | seen.all()
     if seen.all():
         notes.append("Every validation parcel lies on a training parcel, so this figure is too high for other land.")
@@ -111,14 +134,23 @@ def compare(
     figures = Agreement(truth[scored], mapped[scored], weights[scored], groups[scored], all_classes).summary()
     result = Assessment(**figures, unmapped_pixels=unmapped, areas=None, notes=notes)
     if points:
-        k = len(all_classes)
-        area = np.bincount([of_code[code] for code in hectares], list(hectares.values()), k)
-        result["areas"] = area_estimates(
-            np.bincount(mapped * k + truth, minlength=k * k).reshape(k, k), area, all_classes
-        )
-        notes.append(PROBABILITY_SAMPLE)
-        if thin := [all_classes[c] for c in np.flatnonzero((area > 0) & (np.bincount(mapped, minlength=k) < 2))]:
-            notes.append(f"Area estimates need two points or more in each mapped class; {listed(thin)} has fewer.")
+        area = np.bincount([of_code[code] for code in hectares], list(hectares.values()), len(all_classes))
+        strata, sizes = _strata(reference.iloc[parcel]) or (mapped, area)
+        result["areas"] = areas = area_estimates(mapped, truth, strata, sizes, all_classes)
+        areas["classes"] = [
+            {"label": row["label"], "mapped_hectares": figure(size)} | row
+            for row, size in zip(areas["classes"], area, strict=True)
+        ]
+        if STRATUM not in reference:
+            notes.append(PROBABILITY_SAMPLE)
+            if training is not None and (inside := _overlapping(shapes, training).sum()):
+                notes.append(f"{inside} of the points lie on training parcels, which only a random sample should.")
+        covered = min(areas["covered_share"], sizes.sum() / area.sum())
+        if covered < 0.9999:
+            empty = listed(all_classes[k] for k in np.flatnonzero(area) if k not in mapped)
+            notes.append(
+                f"No point lies in {empty or 'some strata'}, so the estimates are for {covered:.1%} of the map."
+            )
     return result
 
 
@@ -136,7 +168,7 @@ def assess_map(path: str | Path, reference: Reference, label: str | None, **sett
     Returns
     -------
     dict
-        Accuracy figures. For points, ``areas`` holds Olofsson's estimates, which assume a probability sample.
+        Accuracy figures. For points, ``areas`` holds the estimates weighted by area, which assume a probability sample.
 
     Examples
     --------

@@ -1,28 +1,32 @@
 """Accuracy on parcels that neither the cleaner nor the classifier saw."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypedDict
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
+import shapely
+from scipy import sparse
 
 from sits_clean.accuracy.agreement import Agreement, Figures, figure, interval
 from sits_clean.cleaning.pelletier.stopping import deal_parcels
+from sits_clean.model.predictors import Examples, Predictor
 from sits_clean.runtime.progress import Progress, silent
-from sits_clean.samples.table import TrainingArrays
-from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.walk import class_votes
 
 FOLDS = 5
 # From this many parcels on, one fold is a large enough test set.
 PARCELS_FOR_HOLD_OUT = 1500
 CAVEAT = (
     "Scored against the declared labels of held-out parcels, some of which are themselves wrong. "
-    "With random errors the true accuracy is higher; errors that the model learned can hide in it."
+    "With random errors the true accuracy is higher; errors that the model learned can hide in it. "
+    "Pixels are scored before smoothing."
 )
 
 # Given the rows of the training side, returns which of them to keep and with which labels.
 Cleaning = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-Fitting = Callable[[np.ndarray, np.ndarray, np.ndarray], FlatTrees]
+Fitting = Callable[[Examples], Predictor]
 
 
 class HeldOutAccuracy(TypedDict):
@@ -34,39 +38,68 @@ class HeldOutAccuracy(TypedDict):
     gain_interval: list[float | None] | None
 
 
-def held_out_accuracy(
-    declared: TrainingArrays, clean: Cleaning, fit: Fitting, seed: int, progress: Progress = silent
-) -> HeldOutAccuracy:
-    """Accuracy with and without cleaning, on the same held-out parcels with their declared labels.
+def shared_places(samples: pd.DataFrame, parcels: gpd.GeoDataFrame, pixel: float) -> np.ndarray:
+    """Each sample's place: its parcel, joined with those of other seasons that lie on the same ground."""
+    names, ids = pd.factorize(samples["parcel_id"])
+    if "season" not in samples:
+        return names
+    parcels = parcels[parcels["parcel_id"].isin(ids)]
+    number, shapes = ids.get_indexer(parcels["parcel_id"]), parcels.geometry.to_numpy()
+    season = samples["season"].groupby(names).first().to_numpy()[number]
+    shapes = np.where(shapely.area(shapes) > 0, shapes, shapely.buffer(shapely.centroid(shapes), pixel, quad_segs=2))
+    one, other = shapely.STRtree(shapes).query(shapes, "intersects")
+    one, other = (side[season[one] < season[other]] for side in (one, other))
+    # Outlines shift a little from year to year, and slivers would chain a whole register together.
+    areas = shapely.area(shapes)
+    same = shapely.area(shapely.intersection(shapes[one], shapes[other])) > 0.15 * np.minimum(areas[one], areas[other])
+    pairs = sparse.coo_array((np.ones(same.sum()), (number[one[same]], number[other[same]])), shape=(len(ids),) * 2)
+    return sparse.csgraph.connected_components(pairs, directed=False)[1][names]
 
-    Every held-out sample counts, by its weight, whatever cleaning would say about it.
+
+def held_out_accuracy(
+    declared: Examples,
+    classes: list,
+    pixels: np.ndarray,
+    clean: Cleaning,
+    fit: Fitting,
+    seed: int,
+    progress: Progress = silent,
+) -> HeldOutAccuracy | None:
+    """Accuracy with and without cleaning, on the same held-out groups with their declared labels.
+
+    Every held-out sample counts, by its weight, whatever cleaning would say about it. A pixel that is tested is never
+    trained on, in any season. The result is None where most of the weight lies in classes of a single group, since a
+    class cannot be both held out and learnt from.
     """
-    x, labels, weights = declared.x, declared.labels, declared.weights
-    folds = deal_parcels(labels, declared.groups, FOLDS, np.random.default_rng(seed))
-    tested = [0] if declared.groups.max() + 1 >= PARCELS_FOR_HOLD_OUT else np.unique(folds).tolist()
+    x, labels, weights, groups = declared.x, declared.labels, declared.weights, declared.groups
+    if np.average(pd.Series(groups).groupby(labels).transform("nunique") > 1, weights=weights) < 0.5:
+        return None
+    folds = deal_parcels(labels, groups, FOLDS, np.random.default_rng(seed))
+    tested = [0] if groups.max() + 1 >= PARCELS_FOR_HOLD_OUT else np.unique(folds).tolist()
     mapped = {name: np.zeros(len(x), np.int64) for name in ("uncleaned", "cleaned")}
     for done, fold in enumerate(tested):
         progress("Measuring accuracy", done, len(tested))
-        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        trees = fit(x[train], labels[train], weights[train])
-        mapped["uncleaned"][test] = class_votes(trees, x[test]).argmax(axis=1)
+        test = np.flatnonzero(folds == fold)
+        if not len(train := np.flatnonzero(~np.isin(pixels, pixels[test]))):
+            return None
+        predictor = fit(declared.take(train))
+        mapped["uncleaned"][test] = predictor.votes(x[test]).argmax(axis=1)
         keep, cleaned = clean(train)
         if keep.any() and not (keep.all() and np.array_equal(cleaned, labels[train])):
-            trees = fit(x[train[keep]], cleaned[keep], weights[train[keep]])
-        mapped["cleaned"][test] = class_votes(trees, x[test]).argmax(axis=1)
+            predictor = fit(replace(declared.take(train[keep]), labels=cleaned[keep]))
+        mapped["cleaned"][test] = predictor.votes(x[test]).argmax(axis=1)
     progress("Measuring accuracy", len(tested), len(tested))
 
     scored = np.isin(folds, tested)
-    agreements = {
-        name: Agreement(labels[scored], classes[scored], weights[scored], declared.groups[scored], declared.classes)
-        for name, classes in mapped.items()
-    }
-    gain = agreements["cleaned"].metrics["overall_accuracy"] - agreements["uncleaned"].metrics["overall_accuracy"]
+    before, after = (
+        Agreement(labels[scored], found[scored], weights[scored], groups[scored], classes) for found in mapped.values()
+    )
+    gain = after.metrics["overall_accuracy"] - before.metrics["overall_accuracy"]
     return {
         "design": f"{len(tested)} pooled parcel folds" if len(tested) > 1 else "one fifth of the parcels held out",
         "caveat": CAVEAT,
-        "uncleaned": agreements["uncleaned"].summary(),
-        "cleaned": agreements["cleaned"].summary(),
+        "uncleaned": before.summary(),
+        "cleaned": after.summary(),
         "gain": figure(gain[0]),
         "gain_interval": interval(gain[1:]),
     }

@@ -5,15 +5,18 @@ import errno
 import gc
 import io
 import sys
+import warnings
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
 from sits_clean import __version__
+from sits_clean.cli.accuracy import assess, design
 from sits_clean.cli.console import with_flags
-from sits_clean.cli.run import inspect, run
+from sits_clean.cli.run import check, inspect, run
 from sits_clean.cli.simulate import simulate
-from sits_clean.cli.stages import assess, classify, clean, sample, train
+from sits_clean.cli.stages import classify, clean, sample, train
 from sits_clean.cli.study import study
 from sits_clean.errors import InputError
 
@@ -22,9 +25,15 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # On Windows click would expand globs, and so turn --masks "clouds/*.tif" into one mask and many rasters.
+        return super().main(*args, windows_expand_args=False, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            # The libraries' warnings are about code, and all that users need to know comes as a note or an error.
+            with nullcontext() if sys.warnoptions else warnings.catch_warnings(action="ignore"):
+                return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(with_flags(str(error))) from None
         except OSError as error:
@@ -36,7 +45,9 @@ class _Commands(click.Group):
             ) from None
 
 
-@click.group(cls=_Commands, commands=[run, inspect, sample, clean, train, classify, assess, simulate, study])
+@click.group(
+    cls=_Commands, commands=[run, check, inspect, sample, clean, train, classify, design, assess, simulate, study]
+)
 @click.version_option(__version__)
 @click.help_option("-h", "--help")
 def main() -> None:

@@ -1,5 +1,6 @@
 """Flags made from the settings models, so that a flag, a recipe key and a keyword are one thing."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,15 @@ import click
 METAVARS = {
     **dict.fromkeys(["label", "id", "validation_label"], "FIELD"),
     **dict.fromkeys(["parcels", "dates", "review", "validation", "map_within", "grid"], "FILE"),
-    **dict.fromkeys(["seed", "jobs", "samples_per_class", "removal_step", "neighbors", "majority"], "N"),
-    **dict.fromkeys(["method", "classifier", "layer", "engine", "formats"], "NAME"),
+    **dict.fromkeys(["seed", "jobs", "samples_per_class", "removal_step", "neighbors", "majority", "min_points"], "N"),
+    **dict.fromkeys(["method", "classifier", "layer", "engine", "formats", "smoothing", "encoding"], "NAME"),
     **dict.fromkeys(["red", "nir", "extra_bands"], "BAND"),
     **dict.fromkeys(["start", "end"], "DATE"),
     **dict.fromkeys(["scale", "offset", "nodata", "resolution"], "NUMBER"),
     **dict.fromkeys(["crs", "parcels_crs"], "CRS"),
     **{"masks": "PATH", "where": "SQL", "classes": "TABLE", "step": "DAYS", "group_distance": "METRES"},
     **{"memory": "SIZE", "scheduler": "ADDRESS", "remove": "AMOUNT", "out": "DIR", "aoi": "AREA"},
+    **{"season": "MM-DD", "margin": "SHARE", "expected_accuracy": "SHARE", "period": "FIELD", "piece_area": "HECTARES"},
 }
 PATH = click.Path(path_type=Path)
 
@@ -35,8 +37,19 @@ def _option(name: str, field: Any) -> click.Option:
     return click.Option([flag], multiple=multiple, metavar=METAVARS.get(name, "TEXT"), help=text)
 
 
-class SettingsCommand(click.Command):
-    """A command that also takes the fields of some models in ``sits_clean.settings.stages`` as flags.
+class Command(click.Command):
+    """A command that refuses a flag given twice, where click would let the second replace the first."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for option, count in given.items():
+            if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                raise click.UsageError(f"{option.opts[0]} is given {count} times, but takes one value. Keep one.", ctx)
+        return super().parse_args(ctx, args)
+
+
+class SettingsCommand(Command):
+    """A command that also takes the fields of some models in ``sits_clean.settings`` as flags.
 
     Its function gets only the flags that were given, as text; the models supply defaults and check values.
     """
@@ -70,3 +83,8 @@ def pick(model: Any, flags: dict[str, Any]) -> Any:
     from sits_clean.settings.base import validated
 
     return validated(model, {name: value for name, value in flags.items() if name in model.model_fields})
+
+
+parcels_option = click.option(
+    "--parcels", required=True, multiple=True, type=PATH, metavar="FILE", help="Labelled polygons, points or raster."
+)

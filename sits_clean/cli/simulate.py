@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sits_clean.cli.options import PATH
+from sits_clean.cli.options import PATH, Command
 from sits_clean.errors import InputError
 
 RECIPE = """\
@@ -20,7 +20,7 @@ out = "results"
 FOLDERS = {"ndvi": "NDVI_", "clouds": "CLOUD_"}
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(cls=Command, context_settings={"show_default": True})
 @click.argument("folder", required=False, type=PATH)
 @click.option("--out", type=PATH, metavar="DIR", help="The folder to write, if FOLDER is not given.")
 @click.option("--size", default=192, metavar="PIXELS", help="The side of the scene.")

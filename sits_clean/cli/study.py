@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
-Command = Callable[..., None]
+from sits_clean.cli.options import Command
+
+Callback = Callable[..., None]
 
 COMMON = (
     click.argument("table", required=False, type=click.Path(path_type=Path)),
@@ -27,8 +29,8 @@ NOISE = (
 )
 
 
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
+def _options(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    def add(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return command
@@ -52,7 +54,7 @@ def study() -> None:
     """Run the papers' experiments on a labelled table, or on simulated data."""
 
 
-@study.command()
+@study.command(cls=Command)
 @_options(*COMMON, *NOISE)
 @click.option("--methods", multiple=True, metavar="NAMES", help="Only these methods, such as vote,binary.")
 def detection(methods: tuple[str, ...], **settings: Any) -> None:
@@ -63,7 +65,7 @@ def detection(methods: tuple[str, ...], **settings: Any) -> None:
     run_and_print("detection", methods=" ".join(methods).lower().replace(",", " ").split(), **settings)
 
 
-@study.command()
+@study.command(cls=Command)
 @_options(*COMMON, *NOISE)
 def iterations(**settings: Any) -> None:
     """Follow accuracy through the removal loop.
@@ -73,7 +75,7 @@ def iterations(**settings: Any) -> None:
     run_and_print("iterations", **settings)
 
 
-@study.command()
+@study.command(cls=Command)
 @_options(*COMMON)
 def ensembles(**settings: Any) -> None:
     """Compare C4.5 and its ensembles under noise.

@@ -7,6 +7,7 @@ from sits_clean.accuracy.assessment import Assessment
 from sits_clean.accuracy.holdout import HeldOutAccuracy
 from sits_clean.errors import listed
 from sits_clean.export.record import MapCounts, ReviewCounts, RunRecord
+from sits_clean.samples.cleaning import NoiseEstimates
 
 
 def percent(share: float | None) -> str:
@@ -18,29 +19,6 @@ def with_interval(figures: Mapping[str, Any], name: str = "overall_accuracy") ->
     return percent(figures[name]) + (
         f" (95% interval {100 * bounds[0]:.0f} to {100 * bounds[1]:.0f})" if bounds else ""
     )
-
-
-def _reading(record: RunRecord) -> str:
-    imagery, parcels = record["imagery"], record["counts"]["parcels"]
-    dates, count = imagery["dates"], len(imagery["missing_share"])
-    images = f"{count} dates from {dates[0]} to {dates[-1]}" if dates else f"{count} undated images"
-    text = f"Read {images} ({imagery['width']:,} × {imagery['height']:,} pixels) and {parcels['read']:,} parcels."
-    unused = "; ".join(f"{count:,} ({reason})" for reason, count in record["counts"]["unused_parcels"].items())
-    return text + (f" Unused parcels: {unused}." if unused else "")
-
-
-def _cleaning(record: RunRecord) -> str:
-    counts = record["counts"]
-    parcels, samples, unjudged = counts["parcels"], counts["samples"], record["cleaning"]["unjudged_classes"]
-    text = (
-        f"Cleaning ({record['settings']['method']}) removed {parcels['removed']:,} of "
-        f"{parcels['read'] - parcels['unused']:,} parcels and {samples['removed']:,} of {samples['drawn']:,} samples."
-    )
-    if parcels["unsure"]:
-        text += f" Unsure, and kept: {parcels['unsure']:,}."
-    if counts["relabelled_parcels"]:
-        text += f" Relabelled: {counts['relabelled_parcels']:,}."
-    return text + (f" Too few parcels to judge, so kept: {listed(unjudged)}." if unjudged else "")
 
 
 def _review(review: ReviewCounts) -> str:
@@ -63,14 +41,55 @@ def _accuracy(accuracy: HeldOutAccuracy) -> str:
     )
 
 
-def _validation(validation: Assessment) -> str:
-    text = f"Against {validation['parcels']:,} trusted parcels, the map is {with_interval(validation)} right."
-    return " ".join([text, *validation["notes"]])
+def _reading(record: RunRecord) -> str:
+    imagery, counts = record["imagery"], record["counts"]
+    dates, count, unit = imagery["dates"], len(imagery["missing_share"]), counts["unit"]
+    images = f"{count} dates from {dates[0]} to {dates[-1]}" if dates else f"{count} undated images"
+    text = (
+        f"Read {images} ({imagery['width']:,} × {imagery['height']:,} pixels) and {counts['parcels']['read']:,} {unit}."
+    )
+    unused = "; ".join(f"{count:,} ({reason})" for reason, count in counts["unused_parcels"].items())
+    return text + (f" Unused {unit}: {unused}." if unused else "")
+
+
+def lookalike_sentence(cleaning: NoiseEstimates) -> str:
+    sets = "; ".join(listed(members, 6) for members in cleaning["lookalike_classes"][:10])
+    more = f"; and {len(cleaning['lookalike_classes']) - 10} more sets" * (len(cleaning["lookalike_classes"]) > 10)
+    return sets and f"The imagery cannot tell these classes apart, so they were judged together: {sets}{more}."
+
+
+def _cleaning(record: RunRecord) -> str:
+    counts, unjudged = record["counts"], record["cleaning"]["unjudged_classes"]
+    parcels, samples = counts["parcels"], counts["samples"]
+    text = (
+        f"Cleaning ({record['settings']['method']}) removed {parcels['removed']:,} of "
+        f"{parcels['read'] - parcels['unused']:,} {counts['unit']} "
+        f"and {samples['removed']:,} of {samples['drawn']:,} samples."
+    )
+    if parcels["unsure"]:
+        text += f" Unsure, and kept: {parcels['unsure']:,}."
+    if counts["relabelled_parcels"]:
+        text += f" Relabelled: {counts['relabelled_parcels']:,}."
+    return text + (f" Too few parcels to judge, so kept: {listed(unjudged)}." if unjudged else "")
+
+
+def assessment_sentence(assessment: Assessment) -> str:
+    """Points lead with the estimate that is weighted by area, since a stratified sample favours small classes."""
+    if areas := assessment["areas"]:
+        overall, margin = percent(areas["overall_accuracy"]), percent(areas["overall_accuracy_margin"])
+        return f"Area-adjusted overall accuracy {overall} ± {margin} (95%), from {areas['points']:,} trusted points."
+    kappa, parcels = assessment["kappa"], assessment["parcels"]
+    return f"Overall accuracy {with_interval(assessment)}, kappa {kappa}, on {parcels:,} trusted parcels."
 
 
 def map_sentence(counts: MapCounts) -> str:
-    text = f"Mapped {counts['mapped_pixels']:,} pixels in {len(counts['pixels'])} classes"
-    text += f"; {counts['unmapped_pixels']:,} are left empty." if counts["unmapped_pixels"] else "."
+    areas = sorted(((size, label) for label, size in counts["hectares"].items() if size), reverse=True)
+    text = f"Mapped {counts['mapped_pixels']:,} pixels in {len(areas)} {'class' if len(areas) == 1 else 'classes'}"
+    text += f": {listed((f'{label} {size:,.{int(size < 100)}f} ha' for size, label in areas), 6)}." if areas else "."
+    if counts["seasons"]:
+        text += f" That is the last of the seasons {listed(counts['seasons'], 30)}, each of which has a map of its own."
+    if counts["unmapped_pixels"]:
+        text += f" {counts['unmapped_pixels']:,} pixels are left empty."
     if counts["unlike_training_share"] is not None:
         text += f" {percent(counts['unlike_training_share'])} are unlike every training profile and have confidence 0."
     return text
@@ -78,12 +97,15 @@ def map_sentence(counts: MapCounts) -> str:
 
 def outcome(record: RunRecord) -> list[str]:
     """What was read, removed, measured and mapped."""
-    parts = [
-        _reading(record),
-        _cleaning(record),
-        _review(record["review"]),
-        _accuracy(record["accuracy"]) if record["accuracy"] else "",
-        _validation(record["validation"]) if record["validation"] else "",
-        map_sentence(record["map"]),
-    ]
+    parts = [_reading(record), _cleaning(record), lookalike_sentence(record["cleaning"]), _review(record["review"])]
+    if record["accuracy"]:
+        parts.append(_accuracy(record["accuracy"]))
+    elif record["map"] and record["settings"]["accuracy"]:
+        parts.append(
+            "Accuracy cannot be measured: most classes have one parcel, which cannot be both held out and learnt from."
+        )
+    if validation := record["validation"]:
+        parts.append(" ".join([assessment_sentence(validation), *validation["notes"]]))
+    if record["map"]:
+        parts.append(map_sentence(record["map"]))
     return [part for part in parts if part]

@@ -1,7 +1,9 @@
 """Writing the map and its companions as Cloud Optimized GeoTIFFs."""
 
 import json
+import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,38 +13,42 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 import xarray as xr
+from rasterio.windows import Window, subdivide
 
 from sits_clean import __version__
+from sits_clean.accuracy.class_map import PERIOD_TAG, ClassMap
 from sits_clean.export.record import MapCounts
 from sits_clean.export.styles import write_raster_styles
-from sits_clean.features.legend import LEGEND_TAG, MAX_CODE, Legend
-from sits_clean.imagery.blocks import BlockRunner
+from sits_clean.features.alignment import Alignment
+from sits_clean.features.legend import LEGEND_TAG, Legend
+from sits_clean.imagery.blocks import Arrays, BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.reading.handles import small_cache
-from sits_clean.mapping.alignment import align
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
+from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE
 from sits_clean.model.trained import Model
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.runtime.threads import in_threads
 
 
 @contextmanager
-def _draft(path: Path, grid: Grid, layer: str, classes: Legend, dtype: type) -> Iterator[Any]:
+def _draft(path: Path, grid: Grid, layer: str, classes: Legend, dtype: np.dtype, tags: dict[str, str]) -> Iterator[Any]:
     """An uncompressed GeoTIFF that takes blocks in any order; the COG driver can only copy a whole file."""
-    is_map = layer == "landcover"
+    is_map, bands = layer == "landcover", {"probabilities": len(classes), "planes": PLANES}.get(layer, 1)
+    kind, nodata = {"landcover": (dtype, 0), "planes": (np.uint16, None)}.get(layer, (np.float32, np.nan))
     with rasterio.open(
         path,
         "w+",
         **{"driver": "GTiff", "tiled": True, "sparse_ok": True, "interleave": "band", "bigtiff": "if_safer"},
         **{"crs": grid.crs, "transform": grid.transform, "width": grid.width, "height": grid.height},
-        count=len(classes) if layer == "probabilities" else 1,
-        dtype=dtype if is_map else np.float32,
-        nodata=0 if is_map else np.nan,
+        count=bands,
+        dtype=kind,
+        nodata=nodata,
     ) as raster:
-        raster.update_tags(TIFFTAG_SOFTWARE=f"sits-clean {__version__}")
-        raster.descriptions = [str(entry.label) for entry in classes] if layer == "probabilities" else [layer]
+        raster.update_tags(TIFFTAG_SOFTWARE=f"sits-clean {__version__}", **tags)
+        raster.descriptions = [str(entry.label) for entry in classes] if layer == "probabilities" else [layer] * bands
         if is_map:
             raster.update_tags(**{LEGEND_TAG: json.dumps([entry._asdict() for entry in classes])})
             colors = {entry.code: (*bytes.fromhex(entry.color[1:]), 255) for entry in classes}
@@ -50,8 +56,8 @@ def _draft(path: Path, grid: Grid, layer: str, classes: Legend, dtype: type) -> 
         yield raster
 
 
-def _finish(draft: Any, path: Path, mapped: int) -> np.ndarray:
-    """Copy a draft to its final form, and count the pixels of each code if it is the class map.
+def _finish(draft: Any, path: Path, mapped: int) -> None:
+    """Copy a draft to its final form.
 
     GDAL does not always report a block that a full disk refused, and such a block reads as nodata. So the file is
     read back, and must hold the ``mapped`` pixels in every band.
@@ -59,66 +65,121 @@ def _finish(draft: Any, path: Path, mapped: int) -> np.ndarray:
     is_map = draft.nodata == 0
     resampling = "nearest" if is_map else "average"  # averaged class codes would be other classes
     options = {"compress": "deflate", "level": 1, "overview_resampling": resampling, "bigtiff": "if_safer"}
-    found, counts = 0, np.zeros(MAX_CODE + 1, np.int64)
     with small_cache(COG_TMP_COMPRESSION="NONE"):
         try:
             rasterio.shutil.copy(draft, path, driver="COG", **options)
         except Exception as error:  # rasterio has no public class for the errors that GDAL raises here
             raise OSError(f"{path.name} could not be written: {error}") from None
         with rasterio.open(path) as raster:
-            for _, window in raster.block_windows():
-                values = raster.read(window=window).ravel()
-                found += int(np.count_nonzero(values if is_map else np.isfinite(values)))
-                if is_map:
-                    counts += np.bincount(values, minlength=len(counts))
+            blocks = (raster.read(window=window) for _, window in raster.block_windows())
+            found = sum(np.count_nonzero(values if is_map else np.isfinite(values)) for values in blocks)
     if found != mapped * draft.count:
         raise OSError(f"{path.name} could not be written in full")
-    return counts
+
+
+def _tile_with_margin(planes: Any, tile: Window) -> np.ndarray:
+    """Beyond the grid, the planes are those of unmapped pixels."""
+    wanted = Window(tile.col_off - MARGIN, tile.row_off - MARGIN, TILE + 2 * MARGIN, TILE + 2 * MARGIN)
+    inside = wanted.intersection(Window(0, 0, planes.width, planes.height))
+    values = np.zeros((PLANES, wanted.height, wanted.width), np.uint16)
+    top, left = inside.row_off - wanted.row_off, inside.col_off - wanted.col_off
+    values[:, top : top + inside.height, left : left + inside.width] = planes.read(window=inside)
+    return values
+
+
+def _smoothed(
+    blocks: Iterator[tuple[Window, Arrays]],
+    planes: Any,
+    work: BlockClassifier,
+    runner: BlockRunner,
+    counts: Counter[str],
+) -> Iterator[tuple[Window, Arrays]]:
+    """Collect all blocks in the file ``planes``, then yield the layers of each tile."""
+    for window, block in blocks:
+        planes.write(block["planes"], window=window)
+        counts["mapped"] += int(np.count_nonzero(block["planes"][0]))
+    tiles = subdivide(Window(0, 0, planes.width, planes.height), TILE, TILE)
+    tasks = ((_tile_with_margin(planes, tile), tile) for tile in tiles)
+    with small_cache():
+        for done, layers in enumerate(in_threads(lambda task: work.smooth(*task), tasks, runner.n_jobs)):
+            runner.progress("Smoothing", done + 1, len(tiles))
+            yield tiles[done], layers
 
 
 def write_layers(
     cube: xr.DataArray,
-    model: Model,
+    work: BlockClassifier,
     paths: dict[str, Path],
     runner: BlockRunner,
     within: Footprints | None = None,
     majority: int | None = None,
+    stage: str = "Mapping",
 ) -> MapCounts:
     """Classify a cube into the ``paths`` of ``landcover`` and any of ``confidence``, ``probabilities``.
 
-    ``within`` is the ``Footprints`` to which the map is limited. Returns the map's counts of pixels.
+    ``within`` holds the polygons to which the map is limited.
     """
-    info = describe(cube)
-    grid, classes = info.grid, model.classes
-    work = BlockClassifier(model, align(info, model.schema), "confidence" in paths, "probabilities" in paths)
-    mapped = unlike = 0
+    info, classes, period = describe(cube), work.model.classes, work.alignment.period
+    tags = {PERIOD_TAG: f"{period[0]}/{period[1]}"} if period else {}
+    counts: Counter[str] = Counter()
     try:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=paths["landcover"].parent)))
-            drafts = {
-                name: stack.enter_context(_draft(folder / name, grid, name, classes, work.dtype)) for name in paths
-            }
-            for window, layers in runner.run("Mapping", cube, work, within.in_block if within else lambda _: ()):
+
+            def draft(layer: str, name: str) -> Any:
+                return stack.enter_context(_draft(folder / name, info.grid, layer, classes, work.codes.dtype, tags))
+
+            drafts = {layer: draft(layer, layer) for layer in paths}
+            blocks = runner.run(stage, cube, work, within.in_block if within else lambda _: ())
+            if work.smooths:
+                blocks = _smoothed(blocks, draft("planes", "planes"), work, runner, counts)
+            for window, layers in blocks:
                 for name, values in layers.items():
                     drafts[name].write(values.reshape(-1, *values.shape[-2:]), window=window)
-                mapped += int(np.count_nonzero(layers["landcover"]))
-                unlike += int(np.count_nonzero(layers.get("confidence", 1) == 0))
+                counts["mapped"] += 0 if work.smooths else int(np.count_nonzero(layers["landcover"]))
+                counts["unlike"] += int(np.count_nonzero(layers.get("confidence", 1) == 0))
             if majority:
-                smoothed = stack.enter_context(_draft(folder / "majority", grid, "landcover", classes, work.dtype))
+                filtered = draft("landcover", "majority")
                 for window, codes in majority_strips(drafts["landcover"], majority):
-                    smoothed.write(codes, 1, window=window)
-                drafts["landcover"] = smoothed
+                    filtered.write(codes, 1, window=window)
+                drafts["landcover"] = filtered
             runner.progress("Compressing", 0, 1)
-            counts = in_threads(lambda name: _finish(drafts[name], paths[name], mapped), paths, runner.n_jobs)
-            pixels = dict(zip(paths, counts, strict=True))["landcover"]
+            list(in_threads(lambda name: _finish(drafts[name], paths[name], counts["mapped"]), paths, runner.n_jobs))
+            pixels, hectares = ClassMap(drafts["landcover"]).extents()
             runner.progress("Compressing", 1, 1)
     except rasterio.errors.RasterioError as error:
         raise OSError(f"the map could not be written: {error.__cause__ or error}") from None
     write_raster_styles(paths, classes)
     return {
         "notes": [*info.notes, *work.alignment.notes],
-        "mapped_pixels": mapped,
-        "unmapped_pixels": int(pixels[0]),
-        "pixels": {str(entry.label): int(pixels[entry.code]) for entry in classes},
-        "unlike_training_share": round(unlike / max(mapped, 1), 6) if "confidence" in paths else None,
+        "mapped_pixels": counts["mapped"],
+        "unmapped_pixels": info.grid.width * info.grid.height - counts["mapped"],
+        "pixels": {str(entry.label): pixels[entry.code] for entry in classes},
+        "hectares": {str(entry.label): round(hectares.get(entry.code, 0), 2) for entry in classes},
+        "unlike_training_share": round(counts["unlike"] / max(counts["mapped"], 1), 6) if work.confidence else None,
+        "seasons": {},
     }
+
+
+def write_seasons(
+    cube: xr.DataArray,
+    model: Model,
+    alignments: dict[int | None, Alignment],
+    paths: dict[str, Path],
+    runner: BlockRunner,
+    within: Footprints | None,
+    majority: int | None,
+) -> MapCounts:
+    """Map the latest season into ``paths`` and, if there are several, each one into files named after its year."""
+    seasons = {}
+    for year, alignment in alignments.items():
+        work = BlockClassifier(model, alignment, "confidence" in paths, "probabilities" in paths)
+        own = {layer: path.with_stem(f"{path.stem}_{year}") if year else path for layer, path in paths.items()}
+        counts = write_layers(cube, work, own, runner, within, majority, f"Mapping {year or ''}".strip())
+        seasons[str(year)] = counts["hectares"]
+    if own != paths:
+        for layer, path in paths.items():
+            shutil.copyfile(own[layer], path)
+        write_raster_styles(paths, model.classes)
+        counts["seasons"] = seasons
+    return counts

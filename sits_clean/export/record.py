@@ -19,6 +19,7 @@ class Imagery(TypedDict):
 
 
 class Counts(TypedDict):
+    unit: str  # what is counted under "parcels": parcels, or points
     parcels: dict[str, int]  # those read, and by verdict
     unused_parcels: dict[str, int]  # by reason
     relabelled_parcels: int
@@ -30,7 +31,9 @@ class MapCounts(TypedDict):
     mapped_pixels: int
     unmapped_pixels: int
     pixels: dict[str, int]  # by label
+    hectares: dict[str, float]
     unlike_training_share: float | None
+    seasons: dict[str, dict[str, float]]  # the hectares of each season by its year, if several were mapped
 
 
 class ReviewCounts(TypedDict):
@@ -54,7 +57,7 @@ class RunRecord(TypedDict):
     cleaning: NoiseEstimates
     accuracy: HeldOutAccuracy | None
     validation: Assessment | None
-    map: MapCounts
+    map: MapCounts | None  # None for `check`
     review: ReviewCounts
     outputs: list[str]
     timings: dict[str, float]

@@ -58,7 +58,7 @@ def _likeliest_errors(cleaning: NoiseEstimates) -> dict[Any, Any]:
 
 
 def write_report(
-    path: Path, record: RunRecord, samples: pd.DataFrame, parcels: gpd.GeoDataFrame, landcover: Path
+    path: Path, record: RunRecord, samples: pd.DataFrame, parcels: gpd.GeoDataFrame, landcover: Path | None
 ) -> None:
     """``record`` is the content of ``run.json``; ``samples`` and ``parcels`` carry their verdicts."""
     imagery = record["imagery"]
@@ -69,7 +69,11 @@ def write_report(
     by_size = sorted(record["classes"], key=lambda entry: -entry["samples"])
     largest = {entry["label"] for entry in by_size[:MOST_CLASSES]}
     needed = largest | {suspect[role] for suspect in suspects for role in ("declared", "suggested")}
-    picture, outlined = map_picture(landcover, record["classes"], parcels.geometry[parcels["verdict"] == "removed"])
+    picture, outlined = (
+        map_picture(landcover, record["classes"], parcels.geometry[parcels["verdict"] == "removed"])
+        if landcover
+        else ("", False)
+    )
     page = (
         templates()
         .get_template("report.html")

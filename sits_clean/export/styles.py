@@ -34,11 +34,14 @@ def style(kind: str, classes: Legend) -> str:
 
 
 def write_raster_styles(paths: dict[str, Path], classes: Legend) -> None:
+    """QGIS styles, and the class names in the sidecar where GDAL and ArcGIS look for them."""
+    names = _render("categories.xml", classes, labels={entry.code: entry.label for entry in classes})
+    Path(f"{paths['landcover']}.aux.xml").write_text(names, encoding="utf-8")
     for layer in paths.keys() & {"landcover", "confidence"}:
         paths[layer].with_suffix(".qml").write_text(style(layer, classes), encoding="utf-8")
 
 
-def write_project(path: Path, grid: Grid, classes: Legend, points: bool) -> None:
+def write_project(path: Path, grid: Grid, classes: Legend, points: bool, with_map: bool) -> None:
     """A QGIS project that names its layers by relative paths, so that the folder can be handed on."""
     shape = "points" if points else "areas"
     layers = [
@@ -49,4 +52,5 @@ def write_project(path: Path, grid: Grid, classes: Legend, points: bool) -> None
         ("Confidence", "./confidence.tif", "confidence", False),
         ("Land cover", "./landcover.tif", "landcover", True),
     ]
+    layers = [layer for layer in layers if with_map or not layer[1].endswith(".tif")]
     path.write_text(_render("project.qgs", classes, grid=grid, layers=layers), encoding="utf-8")

@@ -75,7 +75,7 @@ def write_training(
     n_jobs: int,
 ) -> None:
     """The kept samples and their parcels, as CSV and GeoPackage and in any further ``formats``."""
-    kept = samples[samples["keep"]].drop(columns=ROW_COLUMNS)
+    kept = samples[samples["keep"]].drop(columns=[*ROW_COLUMNS, "observed"])
     polygons = parcels[parcels["verdict"].isin(["kept", "unsure"])]
     layers = {"samples": as_points(kept), "parcels": polygons}
     path, shape = folder / "training.gpkg", "points" if all_points(parcels) else "areas"

@@ -4,7 +4,7 @@ import colorsys
 import re
 import zlib
 from collections.abc import Iterator, Mapping
-from itertools import chain, count
+from itertools import count
 from typing import NamedTuple
 
 from sits_clean.formats.labels import label_key
@@ -23,36 +23,55 @@ class MapClass(NamedTuple):
 
 Legend = tuple[MapClass, ...]
 
-# Colours that readers of a map expect, by words in the label.
+
+# The colours that readers of a map expect, by words in the label. The first row that matches counts.
 CUSTOMARY = {
-    r"water|eau|lake|river": "#2b6fd6",
-    r"forest|for[eê]t|wood(land)?": "#14602f",
-    r"grass(land)?|pasture|meadow|prairies?": "#a5d96a",
-    r"urban|artificial|built|b[aâ]ti": "#d42a2a",
-    r"wheat|bl[eé]": "#e8d591",
-    r"maize|corn|ma[iï]s": "#f2a115",
-    r"sunflower|tournesol": "#fbe723",
-    r"soy|soybeans?|soja": "#3fa33f",
+    r"wetlands?|marsh|swamp|bog|zones? humides?|rice|paddy|riz|arroz": "#62b8b0",
+    r"water(s|body|bodies)?|eaux?|lakes?|rivers?|sea|ponds?|wasser|agua|água": "#2b6fd6",
+    r"snow|ice|glaciers?|neige": "#eaf3f8",
+    r"orchards?|vergers?|fruits?|olives?|almonds?|plantations?": "#7d8f2e",
+    r"vine(yard)?s?|vignes?|grapes?": "#7a3b69",
+    r"forests?|for[eê]ts?|wood(s|land)?|trees?|conifer(s|ous)?|broadlea(f|ved)|wald|bosque|floresta": "#14602f",
+    r"shrubs?(land)?|scrub|heath(land)?|landes?|savann?a|cerrado": "#9c9a4b",
+    r"grass(land)?|pastures?|meadows?|prairies?|alfalfa|luzerne|gr[uü]nland|wiese|pastagem": "#a5d96a",
+    r"roads?|routes?": "#55565a",
+    r"urban|artificial|built|buildings?|settlements?|developed|b[aâ]ti": "#c4281b",
+    r"bare|barren|sand|rocks?|desert|soil": "#cdb79a",
+    r"wheat|bl[eé]|weizen|trigo": "#e8d591",
+    r"barley|orge|gerste|cebada": "#c7a55b",
+    r"maize|corn|ma[iïí][sz]|milho": "#f2a115",
+    r"sunflowers?|tournesol|girasol": "#fbe723",
+    r"rape(seed)?|canola|colza|raps": "#cfdc28",
+    r"soy|soy(a|beans?)|soja": "#3fa33f",
     r"sorghum|sorgho": "#b5542b",
-    r"cotton|coton": "#f08fc0",
+    r"cotton|coton|algod[aãoó]+n?": "#e9b3c4",
+    r"fallow|jach[eè]res?|brache": "#a98f6d",
+    r"crops?|cropland|cultivated|arable|agricultur(e|al)": "#e3b95a",
 }
-PALETTE = (
-    *("#8c6d31", "#7b3fa0", "#1fb5ad", "#f08fc0", "#3fa33f", "#9fd4f5"),
-    *("#8a1538", "#9a9a2b", "#c3a9e8", "#34488f", "#ee6a50", "#8794a0"),
-)
+# For other classes. None is the blue of water, or the magenta and cyan that mark doubtful parcels.
+PALETTE = ("#8c6d31", "#7b5aa6", "#2f8f83", "#d9a0a0", "#6a9f58", "#8a1538", "#b8b23a", "#c3a9e8", "#ee8a60", "#8794a0")
+
+
+def _hex(rgb: tuple[float, ...]) -> str:
+    return "#" + bytes(int(255 * min(max(part, 0), 1)) for part in rgb).hex()
 
 
 def _candidates(key: str) -> Iterator[str]:
     """Colours for a label, best first. They follow from the label, so other classes seldom change them."""
-    customary = (color for words, color in CUSTOMARY.items() if re.search(rf"\b({words})\b", key))
-    start = zlib.crc32(key.encode()) % len(PALETTE)
+    words = re.sub(r"[\W_\d]+", " ", key)
+    if usual := next((color for names, color in CUSTOMARY.items() if re.search(rf"\b({names})\b", words)), None):
+        yield usual
+        # A second kind of forest is another green.
+        hue, light, saturation = colorsys.rgb_to_hls(*(part / 255 for part in bytes.fromhex(usual[1:])))
+        for step in (0.2, 0.4, 0.6, 0.3, 0.5):
+            yield _hex(colorsys.hls_to_rgb(hue - step / 15, 0.15 + (light - 0.15 + step) % 0.7, saturation))
+    start = zlib.crc32(key.encode())
+    yield from PALETTE[start % len(PALETTE) :] + PALETTE[: start % len(PALETTE)]
     # Irrational steps in hue, saturation and value never come back to the same place.
-    shades = (
-        colorsys.hsv_to_rgb(0.618034 * n % 1, 0.35 + 0.6 * (0.754878 * n % 1), 0.5 + 0.5 * (0.569840 * n % 1))
-        for n in count(zlib.crc32(key.encode()) % 4096)
-    )
-    further = ("#" + bytes(int(255 * part) for part in shade).hex() for shade in shades)
-    return chain(customary, PALETTE[start:], PALETTE[:start], further)
+    for n in count(start % 4096):
+        yield _hex(
+            colorsys.hsv_to_rgb(0.618034 * n % 1, 0.3 + 0.4 * (0.754878 * n % 1), 0.5 + 0.4 * (0.569840 * n % 1))
+        )
 
 
 def make_legend(codes: Mapping, colors: Mapping[str, str] | None = None) -> Legend:

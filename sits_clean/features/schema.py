@@ -28,6 +28,7 @@ def elapsed_days(time: np.ndarray) -> np.ndarray:
 def _band(name: str) -> str:
     """The band in a name without its dates: ``ndvi``, unless the last word names another."""
     words = re.findall(r"[a-z][a-z0-9]*", re.sub(r"t\d{6}|t\d\d[a-z]{3}", " ", name))
+    words = [word for word in words if word not in ("mean", "avg", "median", "max", "min")]  # as in B4_mean
     return "ndvi" if not words or "ndvi" in words or words[-1] in ("x", "d", "t", "date") else words[-1]
 
 

@@ -1,25 +1,30 @@
 """Applying a model to the blocks of a cube."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import dask
+import dask.array as da
 import numpy as np
 import xarray as xr
 from rasterio.windows import Window
 
-from sits_clean.features.gaps import profiles
-from sits_clean.imagery.blocks import Arrays
+from sits_clean.errors import InputError
+from sits_clean.features.alignment import Alignment
+from sits_clean.imagery.blocks import Arrays, block_windows
 from sits_clean.imagery.cube import describe, mosaic
 from sits_clean.imagery.foreign import as_cube
-from sits_clean.mapping.alignment import Alignment, align
+from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE, smoothed_shares, summarise
+from sits_clean.mapping.suitability import require_likeness, season_alignments
 from sits_clean.model.trained import Model
 from sits_clean.runtime.compiled import kernel
-from sits_clean.trees.walk import class_votes
 
 # A large block is classified in batches, so that it is never in memory twice.
-VOTES_PER_BATCH, VALUES_PER_BATCH = 3_000_000, 8_000_000
+VOTES_PER_BATCH, VALUES_PER_BATCH = 3_000_000, 3_200_000
 
 
 @kernel
@@ -36,53 +41,92 @@ def _decide(votes: np.ndarray, codes: np.ndarray, pixels: np.ndarray, winner: np
 
 @dataclass(frozen=True)
 class BlockClassifier:
-    """Turns a block of a cube into ``landcover`` and, on request, ``confidence`` and ``probabilities``."""
+    """Turns a block of a cube into ``landcover`` and, on request, ``confidence`` and ``probabilities``.
+
+    Smoothing needs the neighbouring blocks. With it, a block gives ``planes``, from which ``smooth`` makes the layers.
+    """
 
     model: Model
     alignment: Alignment
     confidence: bool = True
     probabilities: bool = False
 
+    def __post_init__(self) -> None:
+        if self.smooths:
+            _ = self.model.envelope.principal_axes  # found here, so that all threads and workers get the same
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        codes = np.array([entry.code for entry in self.model.classes])
+        return codes.astype(np.uint8 if codes.max() <= 255 else np.uint16)
+
     @property
-    def dtype(self) -> type:
-        return np.uint8 if max(entry.code for entry in self.model.classes) <= 255 else np.uint16
+    def smooths(self) -> bool:
+        return self.model.smoothing != "none"
+
+    def _batches(self, values: np.ndarray, window: Window, within: Any) -> Iterator[tuple[np.ndarray, ...]]:
+        """The pixels to map, their profiles, their votes, and which of them are unlike the training data."""
+        values = values.reshape(-1, values.shape[-2] * values.shape[-1])
+        wanted = within.owners(window).ravel() >= 0 if within else np.ones(values.shape[1], bool)
+        batch = max(1, min(VOTES_PER_BATCH // len(self.codes), VALUES_PER_BATCH // len(self.model.schema)))
+        for start in range(0, values.shape[1], batch):
+            x, observed = self.alignment.profiles(values[:, start : start + batch])
+            taken = np.flatnonzero(observed & wanted[start : start + batch])
+            rows, pixels = x if len(taken) == len(x) else x.take(taken, axis=0), start + taken
+            novel = pixels[~self.model.envelope.covers(rows)] if self.confidence else pixels[:0]
+            yield pixels, rows, self.model.predictor.votes(rows), novel
+
+    def _layers(self, winner: np.ndarray, share: np.ndarray, shares: np.ndarray) -> Arrays:
+        layers = {"landcover": winner, "confidence": share, "probabilities": shares}
+        return {name: layers[name] for name in compress(layers, (True, self.confidence, self.probabilities))}
 
     def __call__(self, values: np.ndarray, window: Window, within: Any = ()) -> Arrays:
         """``within`` holds the footprints to which the map is limited, if it is."""
-        model, days, shape = self.model, self.alignment.days, values.shape[-2:]
-        size = shape[0] * shape[1]
-        values = values.reshape(-1, size)
-        wanted = within.owners(window).ravel() >= 0 if within else np.ones(size, bool)
-        codes = np.array([entry.code for entry in model.classes], np.uint16)
-        winner, share = np.zeros(size, np.uint16), np.full(size, np.nan, np.float32)
-        shares = np.full((len(codes) * self.probabilities, size), np.nan, np.float32)
-        batch = max(1, min(VOTES_PER_BATCH // len(codes), VALUES_PER_BATCH // len(model.features)))
-        for start in range(0, size, batch):
-            planes = self.alignment.pick(values[:, start : start + batch])
-            x, observed = profiles(planes, days, bands=len(model.features) // len(days))
-            taken = np.flatnonzero(observed & wanted[start : start + batch])
-            rows, pixels = x if len(taken) == len(x) else x.take(taken, axis=0), start + taken
-            votes = class_votes(model.trees, rows)
-            _decide(votes, codes, pixels, winner, share)
-            if self.confidence:
-                share[pixels[~model.envelope.covers(rows)]] = 0
+        shape, size = values.shape[-2:], values.shape[-2] * values.shape[-1]
+        if self.smooths:
+            planes = np.zeros((PLANES, size), np.uint16)
+            for pixels, rows, votes, novel in self._batches(values, window, within):
+                summarise(rows, votes, self.model.envelope.principal_axes, pixels, planes)
+                planes[-1, novel] = 1
+            return {"planes": planes.reshape(-1, *shape)}
+        winner, share = np.zeros(size, self.codes.dtype), np.full(size, np.nan, np.float32)
+        shares = np.full((len(self.codes) * self.probabilities, size), np.nan, np.float32)
+        for pixels, _, votes, novel in self._batches(values, window, within):
+            _decide(votes, self.codes, pixels, winner, share)
+            share[novel] = 0
             if self.probabilities:
                 shares[:, pixels] = votes.T / votes.sum(axis=1)
-        layers: Arrays = {"landcover": winner.astype(self.dtype).reshape(shape)}
-        if self.confidence:
-            layers["confidence"] = share.reshape(shape)
+        return self._layers(winner.reshape(shape), share.reshape(shape), shares.reshape(-1, *shape))
+
+    def smooth(self, planes: np.ndarray, window: Window) -> Arrays:
+        """The layers of a tile, from its planes and those of its margin. At the grid's edge, ``window`` is smaller."""
+        inner = planes[:, MARGIN : MARGIN + window.height, MARGIN : MARGIN + window.width]
+        winner, share = np.zeros(inner.shape[1:], self.codes.dtype), np.zeros(inner.shape[1:], np.float32)
+        shares = np.zeros((len(self.codes) * self.probabilities, *share.shape), np.float32)
+        for position, whole in smoothed_shares(planes, len(self.codes)):
+            own = whole[: window.height, : window.width]
+            np.copyto(winner, self.codes[position], where=own > share)
+            np.maximum(share, own, out=share)
+            if self.probabilities:
+                shares[position] = own
         if self.probabilities:
-            layers["probabilities"] = shares.reshape(-1, *shape)
-        return layers
+            # Only a pixel's likeliest classes are carried along, so the probabilities are scaled to sum to 1 again.
+            with np.errstate(invalid="ignore"):
+                shares /= shares.sum(axis=0)
+        return self._layers(
+            winner, np.where(winner > 0, share.clip(max=1) * (inner[-1] == 0), np.float32("nan")), shares
+        )
 
 
-def classify(cube: xr.DataArray, model: Model) -> xr.Dataset:
-    """Apply a model to a cube, lazily.
+def classify(cube: xr.DataArray, model: Model, *, smoothing: str | None = None) -> xr.Dataset:
+    """Apply a model to a cube. The result is lazy, but a block is read to check that the imagery suits the model.
 
     Parameters
     ----------
     cube, model
-        Imagery with the model's bands and season, and the model.
+        One season of imagery with the model's bands, and the model.
+    smoothing
+        ``edge-aware`` or ``none``, in place of what the model stores.
 
     Returns
     -------
@@ -95,8 +139,28 @@ def classify(cube: xr.DataArray, model: Model) -> xr.Dataset:
     >>> classify(cube, model)["landcover"].shape
     (192, 192)
     """
-    cube = as_cube(cube)
-    classifier = BlockClassifier(model, align(describe(cube), model.schema))
+    cube, model = as_cube(cube), model.smoothed(smoothing)
+    *others, alignment = season_alignments(describe(cube), model).values()
+    if others:
+        raise InputError("The cube holds several seasons. Select one with cube.sel(time=slice(...)), or use write_map.")
+    require_likeness(cube, model, alignment)
+    classifier = BlockClassifier(model, alignment)
     shared = dask.delayed(classifier, traverse=False)
     blocks = [dask.delayed(operator.call)(shared, block, None) for block in cube.data.to_delayed().ravel()]
-    return mosaic(cube, blocks, {"landcover": classifier.dtype, "confidence": np.float32})
+    kinds = {"landcover": classifier.codes.dtype.type, "confidence": np.float32}
+    if not classifier.smooths:
+        return mosaic(cube, blocks, kinds)
+    windows, across = block_windows(cube), len(cube.chunksizes["x"])
+    parts = [
+        da.from_delayed(block["planes"], (PLANES, at.height, at.width), np.uint16)
+        for block, at in zip(blocks, windows, strict=True)
+    ]
+    planes = da.block([parts[first : first + across] for first in range(0, len(parts), across)])
+    whole_tiles = da.pad(planes, [(0, 0), *((0, -size % TILE) for size in planes.shape[1:])]).rechunk((-1, TILE, TILE))
+    tiles = da.overlap.overlap(whole_tiles, {1: MARGIN, 2: MARGIN}, boundary=0).to_delayed().ravel()
+    tiled = cube.chunk(y=TILE, x=TILE)
+    return mosaic(
+        tiled,
+        [dask.delayed(BlockClassifier.smooth)(shared, *tile) for tile in zip(tiles, block_windows(tiled), strict=True)],
+        kinds,
+    )

@@ -4,13 +4,16 @@ A forest names a class for anything, a lake in a crop register included, and oft
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sits_clean.runtime.compiled import kernel
 
 PROTOTYPES = 512
 PROBES = 2000
+COMPONENTS = 4
 # The radius is this multiple of the distance within which 99% of the samples have another parcel's prototype.
 MARGIN = 1.25
 
@@ -39,6 +42,16 @@ class Envelope:
     prototypes: np.ndarray  # float32, (prototypes, features)
     scale: np.ndarray  # float32, per feature
     radius: float
+
+    @cached_property
+    def principal_axes(self) -> np.ndarray:
+        """The prototypes' leading axes, in standard deviations of the first. They leave out most of a pixel's noise."""
+        scaled = self.prototypes.astype(np.float64) * self.scale
+        with threadpool_limits(1, "blas"):  # a threaded product rounds differently for each thread count
+            _, spreads, axes = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
+        weights = np.zeros((scaled.shape[1], COMPONENTS), np.float32)
+        weights[:, : len(axes)] = (axes[:COMPONENTS] * self.scale / max(spreads[0] / np.sqrt(len(scaled)), 1e-3)).T
+        return weights
 
     def covers(self, x: np.ndarray) -> np.ndarray:
         inside = np.empty(len(x), np.bool_)

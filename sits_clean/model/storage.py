@@ -15,11 +15,14 @@ import numpy as np
 from pydantic import BaseModel, Field, StrictInt, StrictStr
 
 from sits_clean.errors import InputError
+from sits_clean.features.derived import derived_count
 from sits_clean.features.legend import MAX_CODE, MapClass
 from sits_clean.features.schema import Schema
 from sits_clean.model.envelope import Envelope
+from sits_clean.model.predictors import TreePredictor
 from sits_clean.model.trained import Model
 from sits_clean.runtime.staging import staged_folder
+from sits_clean.settings.stages import ImageryMemory
 from sits_clean.trees.flat import FlatTrees
 
 FORMAT_VERSION = 2
@@ -35,6 +38,7 @@ TREE_ARRAYS = {
     "vote_weight": np.float64,
 }
 ARRAYS = TREE_ARRAYS | {"prototypes": np.float32, "scale": np.float32}
+PREDICTOR_ARRAYS = {"contrasts": np.float32, "class_weights": np.float64}  # not in version 1
 DAMAGE = (
     *(ValueError, KeyError, TypeError, EOFError, OSError, MemoryError, OverflowError, RuntimeError),
     *(SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
@@ -60,6 +64,10 @@ class _Metadata(_Version):
     bands: list[str] = []
     steps: list[StrictInt] | list[date] = []
     units: Literal["index", "unknown"] = "index"
+    smoothing: Literal["edge-aware", "none"] = "none"
+    imagery: ImageryMemory = ImageryMemory()
+    seasons: list[StrictInt] = []
+    nearest_dates: bool = True
 
 
 def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> None:
@@ -68,7 +76,8 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
     Parameters
     ----------
     model, path
-        The model, and its file, such as ``model.npz``.
+        The model, and its file, such as ``model.npz``. Of other libraries' estimators, only scikit-learn's forests
+        can be saved, because the file holds plain arrays and no pickles.
     overwrite
         Whether to replace an existing file.
 
@@ -76,7 +85,7 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
     --------
     >>> save_model(model, folder / "crops.npz")
     """
-    path, schema = Path(path), model.schema
+    path, schema, trees = Path(path), model.schema, model.trees
     metadata = _Metadata(
         format_version=FORMAT_VERSION,
         classifier=model.classifier,
@@ -86,6 +95,10 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
         bands=list(schema.bands),
         steps=schema.steps,  # type: ignore[arg-type]
         units="index" if schema.scale else "unknown",
+        smoothing=model.smoothing,  # type: ignore[arg-type]
+        imagery=model.imagery,
+        seasons=list(model.seasons),
+        nearest_dates=model.nearest_dates,
     )
     with staged_folder(path.parent, [path.name], overwrite) as folder, (folder / path.name).open("wb") as file:
         np.savez(
@@ -93,7 +106,8 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
             metadata=np.frombuffer(metadata.model_dump_json().encode(), np.uint8),
             prototypes=model.envelope.prototypes,
             scale=model.envelope.scale,
-            **{name: getattr(model.trees, name) for name in TREE_ARRAYS},
+            **{name: getattr(trees, name) for name in TREE_ARRAYS},
+            **{name: getattr(model.predictor, name) for name in PREDICTOR_ARRAYS},
         )
 
 
@@ -142,17 +156,34 @@ def _read(path: Path) -> Model:
         if (version := _Version.model_validate_json(text).format_version) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, from a later release. Upgrade sits-clean.")
         metadata = _Metadata.model_validate_json(text)
-        arrays = {name: array(name) for name in ARRAYS}
+        kinds = ARRAYS | (PREDICTOR_ARRAYS if "contrasts.npy" in archive.namelist() else {})
+        arrays = {name: array(name) for name in kinds}
     for name, values in arrays.items():
-        _require(values.dtype == ARRAYS[name] and values.ndim == 1 + (name == "prototypes"), f"bad {name}")
+        _require(
+            values.dtype == kinds[name] and values.ndim == 1 + (name in ("prototypes", "contrasts")), f"bad {name}"
+        )
     envelope = Envelope(np.ascontiguousarray(arrays.pop("prototypes")), arrays.pop("scale"), metadata.radius)
     _require(envelope.prototypes.shape[1] == len(envelope.scale) == len(metadata.features), "bad prototypes")
     _require(len(envelope.prototypes), "no prototypes")
-    trees = FlatTrees(**arrays, n_classes=len(metadata.classes))
-    _check_trees(trees, len(metadata.features))
+    trees = FlatTrees(**{name: arrays.pop(name) for name in TREE_ARRAYS}, n_classes=len(metadata.classes))
+    predictor = TreePredictor(trees, **{name: np.ascontiguousarray(values) for name, values in arrays.items()})
+    contrasts, weights = predictor.contrasts, predictor.class_weights
+    _require(len(contrasts) <= len(metadata.features) and (len(contrasts) or not contrasts.shape[1]), "bad contrasts")
+    _require(len(weights) in (0, trees.n_classes) and ((weights > 0) & (weights < 1e9)).all(), "bad class weights")
+    _check_trees(trees, len(metadata.features) + derived_count(contrasts))
     classes = tuple(MapClass(**entry.model_dump()) for entry in metadata.classes)
     _require(len({entry.code for entry in classes}) == len(classes), "a class code twice")
-    return Model(trees, classes, _schema(metadata, envelope.prototypes), envelope, metadata.classifier)
+    return Model(
+        predictor,
+        classes,
+        _schema(metadata, envelope.prototypes),
+        envelope,
+        metadata.classifier,
+        metadata.smoothing,
+        metadata.imagery,
+        tuple(metadata.seasons),
+        metadata.nearest_dates,
+    )
 
 
 def load_model(path: str | Path) -> Model:

@@ -1,54 +1,31 @@
 """Training a model on a sample table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from sits_clean.errors import InputError, listed
-from sits_clean.features.legend import MAX_CODE, make_legend
+from sits_clean.features.alignment import align
+from sits_clean.features.legend import MAX_CODE, Legend, make_legend
+from sits_clean.formats.columns import match_column
 from sits_clean.formats.delimited import as_numbers
 from sits_clean.formats.labels import are_codes, class_codes, label_key, tidy_labels
 from sits_clean.model.envelope import fit_envelope
+from sits_clean.model.predictors import Estimator, Examples, fit_predictor
 from sits_clean.model.trained import Model
-from sits_clean.samples.table import is_kept, table_info, training_arrays, understood
-from sits_clean.settings.choices import CLASSIFIERS
-from sits_clean.trees.flat import FlatTrees
-from sits_clean.trees.forest import grow_compact_forest
-
-
-def fit_trees(
-    classifier: str,
-    x: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    n_classes: int,
-    seed: int,
-    n_jobs: int | None,
-) -> FlatTrees:
-    """Fit one of ``CLASSIFIERS`` on labels in ``0..n_classes - 1``, of which some may be absent."""
-    if classifier not in CLASSIFIERS:
-        raise InputError(f"There is no classifier '{classifier}'. Choose from {listed(CLASSIFIERS)}.")
-    if not weights.any():
-        raise InputError("No sample with a weight above 0 is left to train on. Check 'keep' and 'weight'.")
-    if classifier == "forest":
-        return grow_compact_forest(x, labels, weights, n_classes, seed=seed, n_jobs=n_jobs)
-
-    from sits_clean.trees.c45 import C45Classifier
-    from sits_clean.trees.ensembles import BaggedC45, BoostedC45, DecorateC45, SubspaceC45
-
-    ensembles = {
-        "bagging": BaggedC45,
-        "boosting": BoostedC45,
-        "decorate": DecorateC45,
-        "subspace": SubspaceC45,
-    }
-    estimator = C45Classifier() if classifier == "tree" else ensembles[classifier](random_state=seed, n_jobs=n_jobs)
-    # C4.5 reads weights as counts of rows when it prunes.
-    estimator.fit(x, labels, sample_weight=weights / weights.mean())
-    vote_class = estimator.classes_[estimator.trees_.vote_class].astype(np.int32)
-    return replace(estimator.trees_, vote_class=vote_class, n_classes=n_classes)
+from sits_clean.samples.table import (
+    TrainingArrays,
+    is_kept,
+    stored_profiles,
+    table_info,
+    training_arrays,
+    understood,
+    with_info,
+)
+from sits_clean.settings.base import validated
+from sits_clean.settings.choices import SMOOTHINGS
+from sits_clean.settings.stages import SmoothingSettings
 
 
 def _codes(samples: pd.DataFrame, label: str) -> dict:
@@ -62,10 +39,49 @@ def _codes(samples: pd.DataFrame, label: str) -> dict:
     return class_codes(labels)
 
 
+def legend_of(samples: pd.DataFrame, classes: list, colors: Mapping[str, str] | None = None) -> Legend:
+    """The legend for some of a table's classes."""
+    info = table_info(samples)
+    codes = {label_key(label): code for label, code in _codes(samples, info.label).items()}
+    return make_legend({label: codes[label_key(label)] for label in classes}, colors or info.colors)
+
+
+def examples_of(arrays: TrainingArrays) -> Examples:
+    x, dates = arrays.schema.physical(arrays.x), len(arrays.schema.time())
+    return Examples(x, arrays.labels, arrays.weights, arrays.groups, len(arrays.classes), dates)
+
+
+def _as_one_table(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The kept rows of several tables, brought to the days of the year of the one with the most dates."""
+    infos = [table_info(table) for table in tables]
+    main = max(infos, key=lambda info: len(info.schema.time()))
+    parts = []
+    for number, (table, info) in enumerate(zip(tables, infos, strict=True), 1):
+        rows = table[is_kept(table)]
+        x, _, usable, schema = stored_profiles(rows, info.schema)
+        x, period = schema.physical(x), None
+        if schema.names != main.schema.names or schema.dated:
+            alignment = align(main.schema, schema, source=f"Table {number}")
+            x, period = alignment.profiles(x.T)[0], alignment.period
+        roles = {"label": info.label, "parcel_id": info.group} | {
+            name: match_column(rows.columns, name) for name in ("weight", "code")
+        }
+        part = pd.DataFrame(x, rows.index, main.schema.names).assign(
+            **{role: rows[name] for role, name in roles.items() if name}
+        )
+        parts.append(
+            part.assign(weight=part.get("weight", 1), season=rows.get("season", period and period[0].year))[usable]
+        )
+    table = pd.concat(parts, ignore_index=True)
+    table = table if table["season"].nunique() > 1 else table.drop(columns="season")
+    return with_info(table, replace(main, label="label", group="parcel_id"))
+
+
 def train_model(
-    samples: pd.DataFrame,
-    classifier: str = "forest",
+    samples: pd.DataFrame | Sequence[pd.DataFrame],
+    classifier: str | Estimator = "forest",
     *,
+    smoothing: str | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     colors: Mapping[str, str] | None = None,
@@ -75,9 +91,12 @@ def train_model(
     Parameters
     ----------
     samples
-        The table. Its ``keep`` and ``weight`` columns apply, if it has them.
+        The table, or several, which may be of different years. Their ``keep`` and ``weight`` columns apply.
     classifier
-        ``forest``, ``tree``, ``bagging``, ``boosting``, ``decorate`` or ``subspace``.
+        ``forest``, ``tree``, ``bagging``, ``boosting``, ``decorate``, ``subspace``, or an estimator in the manner of
+        scikit-learn, of which a copy is fitted.
+    smoothing
+        How the model's maps are smoothed: ``edge-aware``, the default, or ``none``.
     seed, n_jobs
         The seed, and the threads (by default every core). The result does not depend on the threads.
     colors
@@ -88,17 +107,21 @@ def train_model(
     >>> train_model(samples).legend["label"].tolist()
     ['Corn', 'Silage corn', 'Sorghum', 'Soy', 'Sunflower']
     """
-    samples = understood(samples)
-    info, arrays = table_info(samples), training_arrays(samples[is_kept(samples)])
-    schema, x = arrays.schema, arrays.schema.physical(arrays.x)
+    smoothing = validated(SmoothingSettings, {"smoothing": smoothing}).smoothing or SMOOTHINGS[0]
+    tables = [understood(table) for table in ([samples] if isinstance(samples, pd.DataFrame) else samples)]
+    table = tables[0] if len(tables) == 1 else _as_one_table(tables)
+    info, arrays = table_info(table), training_arrays(table[is_kept(table)])
+    schema, examples = arrays.schema, examples_of(arrays)
     scaled = f"The table holds the index as stored values, which were multiplied by {schema.scale or 1:g}."
-    codes = {label_key(label): code for label, code in _codes(samples, info.label).items()}
-    legend = make_legend({label: codes[label_key(label)] for label in arrays.classes}, colors or info.colors)
+    seasons = as_numbers(table["season"])[0].dropna() if "season" in table and schema.dated else ()
     return Model(
-        trees=fit_trees(classifier, x, arrays.labels, arrays.weights, len(legend), seed, n_jobs),
-        trained_classes=legend,
+        predictor=fit_predictor(classifier, examples, seed, n_jobs),
+        trained_classes=legend_of(table, arrays.classes, colors),
         schema=replace(schema, scale=schema.scale and 1.0, offset=0.0),
-        envelope=fit_envelope(x, arrays.labels, arrays.groups, schema.band_numbers, seed),
-        classifier=classifier,
-        notes=() if x is arrays.x else (scaled,),
+        envelope=fit_envelope(examples.x, arrays.labels, arrays.groups, schema.band_numbers, seed),
+        classifier=classifier if isinstance(classifier, str) else type(classifier).__name__,
+        smoothing=smoothing,
+        imagery=info.imagery,
+        seasons=tuple(np.unique(seasons).astype(int).tolist()),
+        notes=() if examples.x is arrays.x else (scaled,),
     )

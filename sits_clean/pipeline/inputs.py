@@ -1,33 +1,39 @@
 """Opening and checking everything that a run reads, before any long work."""
 
+import sqlite3
 import uuid
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
 
 from sits_clean.accuracy.assessment import require_common_classes
-from sits_clean.formats.geopackage import refuse_open
+from sits_clean.errors import InputError
+from sits_clean.features.schema import Schema
+from sits_clean.formats.geopackage import MAX_COLUMNS, refuse_open
 from sits_clean.formats.labels import sorted_classes
-from sits_clean.imagery.blocks import decoded_once
 from sits_clean.imagery.cube import FROM_FILES, CubeInfo, describe
 from sits_clean.imagery.foreign import as_cube
-from sits_clean.imagery.opening import open_cube
+from sits_clean.imagery.opening import open_imagery
+from sits_clean.model.predictors import Estimator
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import read_area, read_parcels, second_file
 from sits_clean.pipeline.resources import table_bytes, within_memory
 from sits_clean.review.decisions import Review, gather_decisions, with_decided_labels
 from sits_clean.runtime.workspace import fingerprint
 from sits_clean.samples.sampling import expected_samples
+from sits_clean.samples.seasons import match_seasons
 from sits_clean.settings.base import values_of
-from sits_clean.settings.imagery import ImagerySettings
 from sits_clean.settings.parcels import ParcelSettings
 from sits_clean.settings.stages import Recipe
 
 REVIEW = "review.gpkg"
+OWN_COLUMNS = 18  # the most that a result has beside a profile or a parcel's attributes
 # These change how a run goes about its work, not its results.
 OPERATIONAL = {"out", "overwrite", "jobs", "memory", "scheduler"}
 
@@ -41,6 +47,7 @@ class Inputs:
     decisions: pd.Series  # per parcel: keep, remove, a class or ""
     validation: gpd.GeoDataFrame | None
     within: Footprints | None
+    classifier: str | Estimator
 
 
 def current_review(recipe: Recipe, parcels: gpd.GeoDataFrame) -> Review:
@@ -52,33 +59,60 @@ def current_review(recipe: Recipe, parcels: gpd.GeoDataFrame) -> Review:
     return gather_decisions(paths, parcels)
 
 
+def require_room(schema: Schema, parcels: gpd.GeoDataFrame | None) -> None:
+    """Refuse results that a GeoPackage could not hold, before any work goes into them."""
+    if len(schema) > MAX_COLUMNS - OWN_COLUMNS:
+        raise InputError(
+            f"The profiles have {len(schema):,} values, and a GeoPackage has room for {MAX_COLUMNS - OWN_COLUMNS:,}. "
+            "Use fewer dates, with `step`, `start` or `end`."
+        )
+    if parcels is not None and len(parcels.columns) > MAX_COLUMNS - OWN_COLUMNS:
+        raise InputError(f"The parcels have {len(parcels.columns):,} columns, too many for a GeoPackage. Drop some.")
+
+
 def open_inputs(
-    recipe: Recipe, cube: xr.DataArray | xr.Dataset | None = None, table: gpd.GeoDataFrame | None = None
+    recipe: Recipe,
+    cube: xr.DataArray | xr.Dataset | None = None,
+    table: gpd.GeoDataFrame | None = None,
+    estimator: Estimator | None = None,
 ) -> Inputs:
-    """A ``cube`` stands for the recipe's rasters, and a ``table`` for its parcels."""
-    cube = open_cube(recipe.rasters, **values_of(recipe, ImagerySettings)) if cube is None else as_cube(cube)
+    """A ``cube``, a ``table`` and an ``estimator`` stand for the recipe's rasters, parcels and classifier."""
+    cube = open_imagery(recipe.rasters, recipe) if cube is None else as_cube(cube)
     info = describe(cube)
     grid, tables = info.grid, 0
     parcels = read_parcels(recipe.parcels if table is None else table, cube=grid, **values_of(recipe, ParcelSettings))
+    require_room(match_seasons(info.schema, parcels[parcels["reason"] == ""], recipe.season).schema, parcels)
     if recipe.memory is not None:  # only now is it known how much the parcels and samples take
         samples = expected_samples(parcels, grid, recipe.samples_per_class)
-        tables = table_bytes(len(parcels), samples, len(info.schema))
+        tables = table_bytes(len(parcels), samples, len(info.schema), parcels["label"].nunique())
     cube, threads = within_memory(cube, recipe.memory, recipe.jobs, tables)
-    if not (recipe.memory or recipe.scheduler):
-        cube = decoded_once(cube, recipe.out)
     decisions = current_review(recipe, parcels).per_parcel(parcels)
     validation = None
     if recipe.validation:
-        shared = recipe.model_dump(include={"classes", "group_distance", "engine"})
+        shared = recipe.model_dump(include={"classes", "group_distance", "engine", "encoding"})
         with second_file("validation"):
             validation = read_parcels(recipe.validation, recipe.validation_label or recipe.label, grid, **shared)
         require_common_classes(sorted_classes(validation["label"]), sorted_classes(parcels["label"]))
     within = read_area(recipe.map_within, grid) if recipe.map_within else None
-    return Inputs(cube, info, threads, with_decided_labels(parcels, decisions), decisions, validation, within)
+    classifier = recipe.classifier if estimator is None else estimator
+    return Inputs(
+        cube, info, threads, with_decided_labels(parcels, decisions), decisions, validation, within, classifier
+    )
+
+
+def earlier_scores(recipe: Recipe, inputs: Inputs) -> pd.Series:
+    """The score that each decided parcel had when it was reviewed, or NaN."""
+    scores, decided = pd.Series(np.nan, inputs.parcels.index), inputs.decisions != ""
+    for path in (recipe.review, recipe.out / REVIEW) if decided.any() else ():
+        if path and path.suffix.lower() == ".gpkg" and path.is_file():
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+                stored = dict(database.execute("SELECT parcel_id, score FROM parcels").fetchall())
+                scores = scores.fillna(inputs.parcels["parcel_id"][decided].map(stored).astype(float))
+    return scores
 
 
 def input_files(recipe: Recipe, inputs: Inputs) -> list[Path]:
-    named = [recipe.parcels, recipe.classes, recipe.dates, recipe.grid, recipe.validation, recipe.map_within]
+    named = [*recipe.parcels, recipe.classes, recipe.dates, recipe.grid, recipe.validation, recipe.map_within]
     paths = [Path(path) for path in [*inputs.info.files, *named, recipe.aoi] if path]
     return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
 
@@ -88,10 +122,13 @@ def cube_identity(cube: xr.DataArray) -> str:
     return repr(describe(cube)) if cube.data.name.startswith(FROM_FILES) else uuid.uuid4().hex
 
 
-def run_fingerprint(recipe: Recipe, inputs: Inputs) -> str:
+def run_fingerprint(recipe: Recipe, inputs: Inputs, with_map: bool) -> str:
     # A Shapefile's labels and a GeoPackage's pending edits are in other files, so parcels count by content.
-    table = inputs.parcels[["parcel_id", "label", "reason"]].assign(decision=inputs.decisions)
+    table = inputs.parcels[
+        ["parcel_id", "label", "reason", *inputs.parcels.columns.intersection(["valid_from", "valid_to"])]
+    ].assign(decision=inputs.decisions)
     shapes = [inputs.parcels.geometry, inputs.within.shapes if inputs.within else None]
     arrays = [pd.util.hash_pandas_object(table).to_numpy(), *map(shapely.get_coordinates, shapes)]
-    settings = [recipe.model_dump(exclude=OPERATIONAL), cube_identity(inputs.cube)]
+    settings = [recipe.model_dump(exclude=OPERATIONAL), cube_identity(inputs.cube), with_map]
+    settings += [] if isinstance(inputs.classifier, str) else [uuid.uuid4()]  # an estimator has no lasting identity
     return fingerprint(input_files(recipe, inputs), settings, arrays)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -14,9 +15,12 @@ from sits_clean.imagery.grid import Grid, strips
 from sits_clean.imagery.inventory import inspect_rasters
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import Reference, read_parcels
-from sits_clean.settings.base import with_keywords
+from sits_clean.pipeline.inputs import require_room
+from sits_clean.samples.seasons import match_seasons
+from sits_clean.settings.base import validated, with_keywords
 from sits_clean.settings.imagery import ImagerySettings
 from sits_clean.settings.parcels import ParcelSettings
+from sits_clean.settings.stages import SamplingSettings
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,19 @@ def _pixel_counts(grid: Grid, footprints: Footprints) -> np.ndarray:
     return counts[1:]
 
 
-@with_keywords(ParcelSettings, ImagerySettings)
+def _class_table(grid: Grid, parcels: gpd.GeoDataFrame) -> pd.DataFrame:
+    usable = parcels[parcels["reason"] == ""]
+    pixels = pd.Series(0, usable.index)
+    for _, own in usable.groupby("season"):
+        pixels[own.index] = _pixel_counts(grid, Footprints(grid, own.geometry.to_numpy(), own["code"].to_numpy(int)))
+    counts = pd.DataFrame({"parcels": 1, "with pixels": pixels > 0, "pixels": pixels}, usable.index)
+    return counts.groupby([usable["code"], usable["label"]]).sum().reset_index()
+
+
+@with_keywords(ParcelSettings, ImagerySettings, SamplingSettings)
 def inspect_inputs(
     rasters: str | Path | Sequence[str | Path],
-    parcels: Reference | None = None,
+    parcels: Reference | list[Reference] | None = None,
     label: str | None = None,
     **settings: Any,
 ) -> Inspection:
@@ -59,21 +72,31 @@ def inspect_inputs(
     (15, [])
     """
     options = {name: settings.pop(name) for name in ParcelSettings.model_fields if name in settings}
+    season = validated(
+        SamplingSettings, {name: settings.pop(name) for name in SamplingSettings.model_fields if name in settings}
+    ).season
     inventory = inspect_rasters(rasters, **settings)
     grid, notes, problems, classes = inventory.grid, list(inventory.notes), list(inventory.problems), None
+    schema = getattr(inventory, "schema", None)
     try:
         if parcels is not None and grid:
             found = read_parcels(parcels, label, grid, **options)
-            usable = found[found["reason"] == ""]
-            pixels = _pixel_counts(grid, Footprints(grid, usable.geometry.to_numpy(), usable["code"].to_numpy(int)))
-            counts = pd.DataFrame({"parcels": 1, "with pixels": pixels > 0, "pixels": pixels}, usable.index)
-            classes = counts.groupby([usable["code"], usable["label"]]).sum().reset_index()
             notes += found.attrs["notes"]
+            usable = found["reason"] == ""
+            seasons = schema and match_seasons(schema, found[usable], season)
+            if seasons:
+                require_room(seasons.schema, found)
+                found.loc[usable, "reason"] = seasons.reasons
+            classes = _class_table(grid, found[usable].assign(season=seasons.of_parcel if seasons else 0))
             notes += [f"{n} parcels are unused: {why}." for why, n in found["reason"].value_counts().items() if why]
             if (classes["pixels"] > 0).sum() < 2:
                 problems.append("Fewer than two classes have pixels on the imagery. Check `label` and `where`.")
-        elif isinstance(parcels, str | Path):
-            check_header(Path(parcels), label, options.get("layer"), options.get("parcels_crs"))
+        elif schema and parcels is None:
+            require_room(schema, None)
+        else:
+            for path in parcels if isinstance(parcels, list) else [parcels]:
+                if isinstance(path, str | Path):
+                    check_header(Path(path), label, options.get("layer"), options.get("parcels_crs"))
     except InputError as error:
         problems.append(str(error))
     return Inspection(inventory.table, grid, classes, notes, problems)

@@ -1,16 +1,22 @@
-"""A run's cleaning and its accuracy check, which treat the analyst's decisions alike."""
+"""A run's cleaning, training and accuracy check. The first and the last treat the analyst's decisions alike."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sits_clean.accuracy.holdout import HeldOutAccuracy, held_out_accuracy
-from sits_clean.model.training import fit_trees
+from sits_clean.accuracy.holdout import HeldOutAccuracy, held_out_accuracy, shared_places
+from sits_clean.model.predictors import TreePredictor, fit_predictor
+from sits_clean.model.storage import load_model, save_model
+from sits_clean.model.trained import Model
+from sits_clean.model.training import examples_of, train_model
+from sits_clean.pipeline.inputs import Inputs
 from sits_clean.review.decisions import REMOVE
 from sits_clean.runtime.progress import Progress
+from sits_clean.runtime.workspace import Workspace
 from sits_clean.samples.cleaning import clean_samples
 from sits_clean.samples.table import table_info, training_arrays, with_info
 from sits_clean.settings.stages import Recipe
@@ -39,14 +45,25 @@ def read_cleaned(samples: pd.DataFrame, path: Path) -> pd.DataFrame:
     return with_info(table.join(samples[list(info.schema.names)]), replace(info, noise=noise))
 
 
+def train(samples: pd.DataFrame, recipe: Recipe, inputs: Inputs, work: Workspace) -> Model:
+    """Fit the model, and put its file among the results if it can be saved."""
+    fit = partial(
+        train_model, samples, inputs.classifier, smoothing=recipe.smoothing, seed=recipe.seed, n_jobs=inputs.threads
+    )
+    model = work.stage("model.npz", fit, save_model, load_model) if isinstance(inputs.classifier, str) else fit()
+    if isinstance(model.predictor, TreePredictor):
+        save_model(model, work.staged / "model.npz")
+    return model
+
+
 def measure_accuracy(
-    samples: pd.DataFrame, decisions: np.ndarray, recipe: Recipe, threads: int, progress: Progress
+    samples: pd.DataFrame, decisions: np.ndarray, recipe: Recipe, inputs: Inputs, progress: Progress
 ) -> HeldOutAccuracy | None:
     """Held-out accuracy against the labels as declared: decisions act on the training side only.
 
-    None where fewer than two classes were declared.
+    None where it cannot be measured.
     """
-    labels = samples.get("original_label", samples["label"])
+    labels, threads = samples.get("original_label", samples["label"]), inputs.threads
     if labels.nunique() < 2:
         return None
     declared = training_arrays(samples.assign(label=labels))
@@ -61,7 +78,10 @@ def measure_accuracy(
         positions = classes.get_indexer(labels)
         return keep & (positions >= 0), positions
 
-    def fit(x: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Any:
-        return fit_trees(recipe.classifier, x, labels, weights, len(classes), recipe.seed, threads)
-
-    return held_out_accuracy(declared, clean_fold, fit, recipe.seed, progress)
+    places = shared_places(samples, inputs.parcels, abs(inputs.info.grid.transform.a))[declared.rows]
+    examples, pixels = (
+        replace(examples_of(declared), groups=pd.factorize(places)[0]),
+        samples["sample_id"].to_numpy()[declared.rows],
+    )
+    fit = partial(fit_predictor, inputs.classifier, seed=recipe.seed, n_jobs=threads)
+    return held_out_accuracy(examples, declared.classes, pixels, clean_fold, fit, recipe.seed, progress)

@@ -1,5 +1,7 @@
 """Mapping imagery with a model, as a job that can be resumed."""
 
+import re
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,15 +13,16 @@ import shapely
 import xarray as xr
 
 from sits_clean.errors import InputError
-from sits_clean.export.rasters import write_layers
+from sits_clean.export.rasters import write_seasons
 from sits_clean.export.record import MapCounts
 from sits_clean.imagery.blocks import BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.foreign import as_cube
+from sits_clean.mapping.suitability import require_likeness, season_alignments
+from sits_clean.model.predictors import TreePredictor
 from sits_clean.model.trained import Model
 from sits_clean.parcels.reading import read_area
 from sits_clean.pipeline.inputs import cube_identity
-from sits_clean.runtime.staging import refuse_inputs
 from sits_clean.runtime.workspace import Destination, fingerprint, open_workspace
 from sits_clean.settings.base import validated
 from sits_clean.settings.stages import MapSettings
@@ -50,6 +53,7 @@ def write_map(
     *,
     confidence: bool = False,
     probabilities: bool = False,
+    smoothing: str | None = None,
     majority: int | None = None,
     map_within: str | Path | gpd.GeoDataFrame | None = None,
     overwrite: bool = False,
@@ -60,9 +64,12 @@ def write_map(
     Parameters
     ----------
     cube, model, path
-        The imagery, the model, and the map's file.
+        The imagery, the model, and the map's file. A model that learnt by season maps each whole season of the
+        imagery into ``NAME_YEAR.tif``, and the latest into ``path`` as well.
     confidence, probabilities
         Whether to write ``NAME_confidence.tif`` and ``NAME_probabilities.tif`` beside the map.
+    smoothing
+        ``edge-aware`` or ``none``, in place of what the model stores.
     majority
         The size of a majority filter, such as 3.
     map_within
@@ -83,17 +90,33 @@ def write_map(
     36864
     """
     settings = validated(MapSettings, {"majority": majority, "probabilities": probabilities})
-    cube, path = as_cube(cube), Path(path)
+    cube, model, path = as_cube(cube), model.smoothed(smoothing), Path(path)
     info, names = describe(cube), map_files(path, confidence, probabilities)
-    destination = Destination(path.parent, [path.with_suffix(".qml").name, *reversed(names.values())], overwrite)
-    refuse_inputs([path.with_name(name) for name in destination.names], info.files)
+    inputs = [*info.files, *([map_within] if isinstance(map_within, str | Path) else [])]
+    destination = Destination(
+        path.parent, [path.with_suffix(".qml").name, *reversed(names.values())], overwrite, inputs
+    )
     destination.refuse_finished()
     within = None if map_within is None else read_area(map_within, info.grid)
-    arrays = [model.trees.threshold, model.trees.vote_class, shapely.get_coordinates(within and within.shapes)]
-    job = fingerprint(info.files, [cube_identity(cube), settings, confidence, model.classes], arrays)
-    with open_workspace(destination, job) as work:
+    alignments = season_alignments(info, model)
+    for alignment in alignments.values():
+        require_likeness(cube, model, alignment, within)
+    arrays = [shapely.get_coordinates(within and within.shapes)]
+    job = [cube_identity(cube), settings, confidence, model.classes, model.smoothing, model.schema]
+    if isinstance(model.predictor, TreePredictor):
+        arrays += [model.trees.threshold, model.trees.vote_class]
+    else:
+        job.append(uuid.uuid4())  # an estimator has no lasting identity
+    with open_workspace(destination, fingerprint(info.files, job, arrays)) as work:
         paths = {layer: work.staged / name for layer, name in names.items()}
         runner = replace(runner or BlockRunner(), checkpoints=work.checkpoints)
-        counts = write_layers(cube, model, paths, runner, within, settings.majority)
+        counts = write_seasons(cube, model, alignments, paths, runner, within, settings.majority)
         work.publish(stale_companions(path, names.values()))
     return counts
+
+
+def remembered_settings(model: Model) -> dict[str, object]:
+    """The imagery settings that a model needs again. One from a sample table knows at least its bands."""
+    bands = [re.sub(r"^band(?=\d)", "", band) for band in list(model.schema.columns)[1:]]
+    remembered = model.imagery.model_dump(exclude_defaults=True, exclude={"masked"})
+    return remembered | ({"extra_bands": bands} if remembered.get("extra_bands", ["all"]) == ["all"] else {})

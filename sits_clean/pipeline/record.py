@@ -12,6 +12,7 @@ import rasterio
 
 from sits_clean import __version__
 from sits_clean.export.record import Counts, Imagery, ReviewCounts
+from sits_clean.export.vectors import all_points
 from sits_clean.imagery.cube import CubeInfo
 from sits_clean.review.decisions import Review
 from sits_clean.review.verdicts import VERDICTS
@@ -33,10 +34,11 @@ def versions() -> dict[str, str]:
 
 
 def describe_imagery(cube: CubeInfo, samples: pd.DataFrame) -> Imagery:
+    schema = table_info(samples).schema
     return {
-        "dates": cube.schema.time().astype(str).tolist() if cube.schema.dated else None,
+        "dates": schema.time().astype(str).tolist() if schema.dated else None,
         "missing_share": list(table_info(samples).missing_share),
-        "features": list(cube.schema.names),
+        "features": list(schema.names),
         "dropped_dates": list(cube.dropped_dates),
         "crs": cube.grid.crs.to_string(),
         "transform": list(cube.grid.transform)[:6],
@@ -61,6 +63,7 @@ def describe_classes(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, legend: p
 def describe_counts(parcels: gpd.GeoDataFrame, samples: pd.DataFrame) -> Counts:
     n_kept = int(samples["keep"].sum())
     return {
+        "unit": "points" if all_points(parcels) else "parcels",
         "parcels": {"read": len(parcels)}
         | {verdict: int((parcels["verdict"] == verdict).sum()) for verdict in VERDICTS},
         "unused_parcels": parcels["reason"][parcels["verdict"] == "unused"].value_counts().to_dict(),

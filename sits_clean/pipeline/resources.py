@@ -18,7 +18,8 @@ BYTES_PER_VALUE = 14
 BYTES_PER_PIXEL = 100
 SMALLEST_BLOCK = 64 * 64
 # Parcels and samples stay in memory for the whole run, and are copied as it goes.
-BYTES_PER_PARCEL, BYTES_PER_SAMPLE, BYTES_PER_SAMPLE_VALUE = 2000, 500, 20
+BYTES_PER_PARCEL, BYTES_PER_SAMPLE, BYTES_PER_SAMPLE_VALUE = 2000, 500, 30
+BYTES_PER_PARCEL_CLASS = 100  # the cleaner's class probabilities
 
 
 def release_memory() -> None:
@@ -30,8 +31,9 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def table_bytes(parcels: int, samples: int, features: int) -> int:
-    return parcels * BYTES_PER_PARCEL + samples * (BYTES_PER_SAMPLE + features * BYTES_PER_SAMPLE_VALUE)
+def table_bytes(parcels: int, samples: int, features: int, classes: int) -> int:
+    by_parcel = BYTES_PER_PARCEL + classes * BYTES_PER_PARCEL_CLASS
+    return parcels * by_parcel + samples * (BYTES_PER_SAMPLE + features * BYTES_PER_SAMPLE_VALUE)
 
 
 def within_memory(

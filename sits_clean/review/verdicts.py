@@ -6,9 +6,13 @@ import pandas as pd
 
 from sits_clean.review.causes import stray_cause
 from sits_clean.samples.cleaning import DETAIL_COLUMNS, ROW_COLUMNS, with_labels
-from sits_clean.samples.table import table_info
+from sits_clean.samples.table import observed_dates, table_info
 
 VERDICTS = ("kept", "unsure", "removed", "unused")
+VERDICT_COLUMNS = [
+    *("parcel_id", "label", "verdict", "reason", "score", "suggested", "suggested_probability"),
+    *("runner_up", "runner_up_probability", "clear_dates", "pixels"),
+]
 
 
 def _stray_reasons(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, pixel: float) -> dict[str, str]:
@@ -24,13 +28,19 @@ def _stray_reasons(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, pixel: floa
     return reasons
 
 
+def _clear_dates(samples: pd.DataFrame) -> pd.Series:
+    """For each parcel, the dates on which at least half of its samples were observed."""
+    observed = pd.DataFrame(observed_dates(samples, len(table_info(samples).schema.time())), samples["parcel_id"])
+    return (observed.groupby(level=0, sort=False).mean() >= 0.5).sum(axis=1)
+
+
 def parcel_verdicts(
     parcels: gpd.GeoDataFrame,
     samples: pd.DataFrame,
     decisions: pd.Series,
     pixel: float,
 ) -> gpd.GeoDataFrame:
-    """Every parcel with ``verdict``, ``reason``, ``score``, ``suggested`` and its counts of samples.
+    """Every parcel with the ``VERDICT_COLUMNS`` and its counts of samples.
 
     ``samples`` come from ``clean_samples`` with its details.
     """
@@ -43,7 +53,7 @@ def parcel_verdicts(
     judged = typical.iloc[np.argsort(-votes.to_numpy(), kind="stable")].drop_duplicates("parcel_id")
     judged = judged.set_index("parcel_id").reindex(ids).set_axis(parcels.index)
     sampled = judged["keep"].notna()
-    unused = ids.map(table_info(samples).unsampled).where(parcels["reason"] == "", parcels["reason"])
+    unused = ids.map(table_info(samples).unsampled).astype("string").where(parcels["reason"] == "", parcels["reason"])
 
     relabelled = judged["verdict"] == "relabelled"
     if "original_label" in samples:
@@ -60,6 +70,17 @@ def parcel_verdicts(
         reason=reason.where(sampled, unused),
         score=judged["parcel_score"].round(4),
         suggested=judged["suggested"],
+        suggested_probability=judged["suggested_probability"].round(4),
+        runner_up=judged["runner_up"],
+        runner_up_probability=judged["runner_up_probability"].round(4),
+        clear_dates=ids.map(_clear_dates(samples)).astype("Int32"),
+        pixels=ids.map(table_info(samples).pixels).fillna(0).astype(np.int64),
         samples=counts["size"].to_numpy(np.int32),
         samples_removed=(counts["size"] - counts["sum"]).to_numpy(np.int32),
     )
+
+
+def worst_first(parcels: gpd.GeoDataFrame) -> pd.DataFrame:
+    """The ``VERDICT_COLUMNS`` by falling score, with the parcels that have none at the end."""
+    declared = ["original_label"] * ("original_label" in parcels)
+    return pd.DataFrame(parcels[VERDICT_COLUMNS + declared]).sort_values("score", ascending=False, kind="stable")

@@ -3,7 +3,8 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 from sits_clean.errors import InputError, listed
@@ -25,11 +26,18 @@ def refuse_existing(out: Path, names: Iterable[str], overwrite: bool) -> None:
         )
 
 
+def _place(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        return (status := path.stat()).st_dev, status.st_ino
+    return None
+
+
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Path | None]) -> None:
     """Even ```overwrite=True``` does not replace a file that is being read."""
-    sources = {Path(path).resolve() for path in inputs if path}
+    # A file is known by its place on the disk, whatever the link or the letter case that names it.
+    sources = {_place(Path(path)) for path in inputs if path} - {None}
     for output in outputs:
-        if output.resolve() in sources:
+        if _place(output) in sources:
             raise InputError(f"{output} is one of the inputs, and inputs are never replaced. Choose another `out`.")
 
 
@@ -51,9 +59,10 @@ def flush(folder: Path) -> None:
 
 def move_entries(staged: Path, out: Path, last: str = "") -> None:
     """Move every entry of ``staged`` into ``out``; ``last`` goes last."""
-    for path in sorted(staged.iterdir(), key=lambda path: (path.name == last, path.name)):
-        for suffix in STALE_SIDECARS:
-            (out / (path.name + suffix)).unlink(missing_ok=True)
+    paths = sorted(staged.iterdir(), key=lambda path: (path.name == last, path.name))
+    for path, suffix in product(paths, STALE_SIDECARS):
+        (out / (path.name + suffix)).unlink(missing_ok=True)
+    for path in paths:
         path.replace(out / path.name)
 
 

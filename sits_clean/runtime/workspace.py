@@ -5,7 +5,7 @@ import json
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ import filelock
 
 from sits_clean import __version__
 from sits_clean.errors import InputError
-from sits_clean.runtime.staging import flush, move_entries, refuse_existing, whole_file
+from sits_clean.runtime.staging import flush, move_entries, refuse_existing, refuse_inputs, whole_file
 
 Result = TypeVar("Result")
 
@@ -58,6 +58,7 @@ class Destination:
     out: Path
     names: list[str]
     overwrite: bool
+    inputs: Sequence[str | Path] = ()
 
     @property
     def hidden(self) -> Path:
@@ -68,8 +69,11 @@ class Destination:
         """Exists while results are moved into place: those already there then belong to an unfinished job."""
         return self.hidden / "moving"
 
-    def refuse_finished(self) -> None:
-        refuse_existing(self.out, self.names, self.overwrite or self.moving.exists())
+    def refuse_finished(self, more: Iterable[str] = ()) -> None:
+        """Refuse to replace an input, or without ``overwrite`` any file. ``more`` are further names to check."""
+        names = list(dict.fromkeys([*self.names, *more]))
+        refuse_inputs([self.out / name for name in names], self.inputs)
+        refuse_existing(self.out, names, self.overwrite or self.moving.exists())
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,7 @@ class Workspace:
         old and new never looks finished.
         """
         out, hidden, last = self.destination.out, self.destination.hidden, self.destination.names[-1]
+        self.destination.refuse_finished(path.name for path in self.staged.iterdir())
         flush(self.staged)
         with _uninterrupted():
             self.destination.moving.touch()

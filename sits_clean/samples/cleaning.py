@@ -1,6 +1,7 @@
 """Running a label cleaner on a sample table."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.typing import ArrayLike
 from sits_clean.cleaning.cleaner import Cleaner
 from sits_clean.formats.columns import without_clashes
 from sits_clean.formats.labels import tidy_labels
-from sits_clean.samples.table import is_kept, table_info, training_arrays, understood, with_info
+from sits_clean.parcels.classes import read_class_table
+from sits_clean.samples.table import coordinates, is_kept, table_info, training_arrays, understood, with_info
 
 ROW_COLUMNS = ["keep", "score", "suggested"]
-DETAIL_COLUMNS = ["parcel_score", "verdict", "reason"]
+DETAIL_COLUMNS = ["parcel_score", "verdict", "reason", "suggested_probability", "runner_up", "runner_up_probability"]
 
 
 class NoiseEstimates(TypedDict):
@@ -24,6 +26,7 @@ class NoiseEstimates(TypedDict):
     noise_rates: dict[str, float]
     noise_matrix: list[list[float]]
     unjudged_classes: list
+    lookalike_classes: list[list]
 
 
 def with_labels(table: pd.DataFrame, labels: pd.Series, column: str = "label") -> pd.DataFrame:
@@ -40,10 +43,32 @@ def with_labels(table: pd.DataFrame, labels: pd.Series, column: str = "label") -
     return table
 
 
+def with_classes(samples: pd.DataFrame, path: str | Path | None) -> pd.DataFrame:
+    """The table with the labels and colours of a class table, if one is given."""
+    table = understood(samples)
+    if path is None:
+        return table
+    info = table_info(table)
+    labels = tidy_labels(table[info.label])
+    classes = read_class_table(Path(path), labels, info.label)
+    renamed = classes.apply(labels)
+    if not renamed.astype("string").equals(labels.astype("string")):
+        table = table.assign(source_label=table.get("source_label", table[info.label]), **{info.label: renamed})
+    return with_info(table, replace(info, colors=classes.colors))
+
+
+def _declared(samples: pd.DataFrame, classes: list) -> np.ndarray | None:
+    """Each row's class before it was corrected, as a position in ``classes``, or -1."""
+    return (
+        pd.Index(classes).get_indexer(tidy_labels(samples["original_label"])) if "original_label" in samples else None
+    )
+
+
 def clean_samples(
     samples: pd.DataFrame,
     method: str = "vote",
     *,
+    classes: str | Path | None = None,
     seed: int = 0,
     relabel: bool = False,
     remove: float | None = None,
@@ -61,10 +86,13 @@ def clean_samples(
         The table. Rows whose ``keep`` is false, and rows without a label or a profile, take no part and are not kept.
     method, seed, relabel, remove, step, n_neighbors, n_jobs
         As for :class:`LabelCleaner`. With ``relabel``, the label that a row came with stays in ``original_label``.
+    classes
+        A class table that renames, groups or leaves out the labels first. The table's own stay in ``source_label``.
     trusted
         For each row, whether its label is certain.
     details
-        Whether to add what was concluded about each row's parcel: ``parcel_score``, ``verdict`` and ``reason``.
+        Whether to add what was concluded about each row's parcel: ``parcel_score``, ``verdict``, ``reason``,
+        ``suggested_probability``, ``runner_up`` and ``runner_up_probability``.
 
     Returns
     -------
@@ -79,10 +107,10 @@ def clean_samples(
     False
     """
     cleaner = Cleaner(method, remove, step, n_neighbors, relabel, n_jobs)
-    table = understood(samples).reset_index(drop=True)
+    table = with_classes(samples, classes).reset_index(drop=True)
     info, wanted = table_info(table), is_kept(table)
     arrays = training_arrays(table[wanted])
-    rows, classes = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
+    rows, labels = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
     certain = np.zeros(len(table), bool) if trusted is None else np.asarray(trusted, bool)
     found = cleaner.judge(
         arrays.x,
@@ -90,12 +118,14 @@ def clean_samples(
         arrays.groups,
         certain[rows],
         np.random.RandomState(seed),
+        coordinates=coordinates(table.iloc[rows]),
+        declared=_declared(table.iloc[rows], arrays.classes),
         observed=arrays.observed,
         bands=arrays.schema.band_numbers,
     )
 
     names = ROW_COLUMNS + DETAIL_COLUMNS * details
-    named = {name: classes[getattr(found, name)] for name in ("suggested", "label")}
+    named = {name: labels.take(getattr(found, name), allow_fill=True) for name in ("suggested", "runner_up", "label")}
     added = pd.DataFrame({name: getattr(found, name) for name in names} | named, rows).reindex(table.index)
     added["keep"] = added["keep"].eq(True)
     if relabel:
@@ -105,7 +135,8 @@ def clean_samples(
         classes=arrays.classes,
         noise_rates=dict(zip(map(str, arrays.classes), found.noise_rates.round(4).tolist(), strict=True)),
         noise_matrix=found.noise_matrix.round(4).tolist(),
-        unjudged_classes=classes[found.unjudged].tolist(),
+        unjudged_classes=labels[found.unjudged].tolist(),
+        lookalike_classes=[labels[members].tolist() for members in found.lookalikes],
     )
     table = pd.concat([without_clashes(table, names), added[names]], axis=1)
     return with_info(table.set_axis(samples.index), replace(info, noise=noise))

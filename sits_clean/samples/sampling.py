@@ -5,7 +5,7 @@ parcels, then the second of each, and so on up to its limit. So the samples spre
 possible, and depend neither on the blocks nor on the order or the names of the parcels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import geopandas as gpd
 import numpy as np
@@ -15,15 +15,17 @@ import xarray as xr
 from rasterio.windows import Window
 
 from sits_clean.errors import InputError, listed
-from sits_clean.features.gaps import has_profile, profiles
-from sits_clean.features.schema import elapsed_days
+from sits_clean.features.alignment import Alignment
 from sits_clean.imagery.blocks import Arrays, BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid
 from sits_clean.parcels.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.parcels.identity import scramble
-from sits_clean.samples.table import TableInfo, with_info
+from sits_clean.samples.seasons import Seasons, match_seasons
+from sits_clean.samples.table import TableInfo, observed_marks, table_info, with_info
+from sits_clean.settings.base import validated
+from sits_clean.settings.stages import ImageryMemory, SamplingSettings
 
 # The default limit of a class; it grows so that every parcel has enough samples to be judged.
 SAMPLES_PER_CLASS = 5000
@@ -31,7 +33,7 @@ SAMPLES_PER_PARCEL = 3
 # A priority shares one integer with its parcel's number, which sorts several times faster than two keys.
 PRIORITY_BITS = 39
 SPARE_CANDIDATES = 200_000
-CANDIDATES = ("parcel", "pixel", "priority", "x", "missing")
+CANDIDATES = ("parcel", "pixel", "priority", "x", "observed")
 
 
 def _ranks(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -72,30 +74,38 @@ class _Candidates:
 
 @dataclass(frozen=True)
 class _BlockSampler:
-    days: np.ndarray
-    bands: int
+    seasons: Seasons
     width: int
     seed: int
     caps: np.ndarray
 
-    def __call__(self, values: np.ndarray, window: Window, footprints: BlockFootprints) -> Arrays:
+    def __call__(self, values: np.ndarray, window: Window, near: BlockFootprints) -> Arrays:
+        """Parcels of different seasons may lie on the same ground, so each season is drawn by itself."""
+        planes, of_parcel = values.reshape(-1, window.height * window.width), self.seasons.of_parcel[near.parcels]
+        parts = []
+        for season in np.unique(of_parcel):
+            own = of_parcel == season
+            footprints = BlockFootprints(near.parcels[own], near.shapes[own], near.labels[own])
+            parts.append(self._draw(planes, window, footprints, self.seasons.alignments[season]))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _draw(self, planes: np.ndarray, window: Window, footprints: BlockFootprints, alignment: Alignment) -> Arrays:
         owners = footprints.owners(window).ravel()
-        inside = np.flatnonzero(has_profile(values, len(self.days), self.bands) & (owners != NOBODY))
+        inside = np.flatnonzero(alignment.has_profile(planes) & (owners != NOBODY))
         parcel = owners[inside]
         pixel = (inside // window.width + window.row_off) * self.width + inside % window.width + window.col_off
         hashed = scramble(pixel.astype(np.uint64) + scramble(np.array([self.seed])))
         priority = (hashed >> np.uint64(64 - PRIORITY_BITS)).astype(np.int64)
-        counts = np.bincount(parcel, minlength=len(self.caps))
         first = _ranks(parcel, priority) < self.caps[parcel]
-        chosen = values.reshape(-1, len(owners)).take(inside[first], axis=1)
+        chosen = planes.take(inside[first], axis=1)
         return {
             "parcel": parcel[first],
             "pixel": pixel[first],
             "priority": priority[first],
-            "x": profiles(chosen, self.days, bands=self.bands)[0],
-            "missing": np.isnan(chosen[: len(self.days)]).T,
+            "x": alignment.profiles(chosen)[0],
+            "observed": alignment.observed(chosen),
             "near": footprints.parcels,
-            "observed": counts[footprints.parcels],
+            "clear": np.bincount(parcel, minlength=len(self.caps))[footprints.parcels],
             "owned": np.bincount(owners + 1, minlength=len(self.caps) + 1)[footprints.parcels + 1],
         }
 
@@ -148,7 +158,7 @@ def _require_two_classes(labels: pd.Series, which: str, remedy: str) -> None:
         raise InputError(f"The labelled parcels {which} {found}. A map needs at least two classes: {remedy}.")
 
 
-def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray, features: list[str]) -> pd.DataFrame:
+def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray, seasons: Seasons) -> pd.DataFrame:
     row, column = np.divmod(drawn["pixel"], grid.width)
     t = grid.transform
     described = [name for name in ("parcel_id", "label", "original_label", "code") if name in parcels]
@@ -157,8 +167,16 @@ def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray,
     samples = samples.astype({"code": np.int32}).assign(
         weight=weight.astype(np.float32), x=t.c + t.a * (column + 0.5), y=t.f + t.e * (row + 0.5)
     )
-    samples = pd.concat([samples, pd.DataFrame(drawn["x"], columns=features)], axis=1)
-    return samples
+    if 0 not in seasons.alignments:
+        samples["season"] = seasons.of_parcel[drawn["parcel"]]
+    samples["observed"] = observed_marks(drawn["observed"])
+    return pd.concat([samples, pd.DataFrame(drawn["x"], columns=seasons.schema.names)], axis=1)
+
+
+def _class_colors(parcels: pd.DataFrame) -> dict:
+    """A parcel's colour is that of its class as declared."""
+    declared = parcels.get("original_label", parcels["label"])
+    return parcels["color"].groupby(declared).first().dropna().to_dict() if "color" in parcels else {}
 
 
 def extract_samples(
@@ -166,6 +184,8 @@ def extract_samples(
     parcels: gpd.GeoDataFrame,
     *,
     samples_per_class: int | None = None,
+    every_parcel: bool = False,
+    season: str | None = None,
     seed: int = 0,
     runner: BlockRunner | None = None,
 ) -> pd.DataFrame:
@@ -177,6 +197,11 @@ def extract_samples(
         The imagery, and the parcels that ``read_parcels`` gave.
     samples_per_class
         The limit for a class. The default is 5,000, or three a parcel if that is more.
+    every_parcel
+        Whether to raise the limit where a class needs more for three samples from each of its parcels.
+    season
+        The first day of a season, such as ``"09-01"``, for imagery and labels of several years. The default is the day
+        on which the labels' periods begin, or else 1 January.
     seed
         The seed of the draw.
     runner
@@ -185,8 +210,8 @@ def extract_samples(
     Returns
     -------
     pandas.DataFrame
-        The columns ``sample_id``, ``parcel_id``, ``label``, ``code``, ``weight``, ``x``, ``y`` and one per date. A
-        weight is the number of labelled pixels that a sample stands for, which restores the class priors.
+        The columns ``sample_id``, ``parcel_id``, ``label``, ``code``, ``weight``, ``x``, ``y``, ``observed`` and
+        one per date. A weight is the number of labelled pixels that a sample stands for.
 
     Examples
     --------
@@ -195,23 +220,33 @@ def extract_samples(
     """
     cube = as_cube(cube)
     info = describe(cube)
-    grid, schema = info.grid, info.schema
+    grid, settings = info.grid, validated(SamplingSettings, {"samples_per_class": samples_per_class, "season": season})
     if not {"parcel_id", "label", "code", "reason"} <= set(parcels.columns):
         raise InputError("These parcels have no ids and codes yet. Pass them through read_parcels first.")
     # Ids only order parcels whose shapes are the same.
     usable = parcels[parcels["reason"] == ""].sort_values("parcel_id", kind="stable").to_crs(grid.crs.to_wkt())
     _require_two_classes(usable["label"], "on the imagery", "check `label`, `where` and `classes`")
+    seasons = match_seasons(info.schema, usable, settings.season)
+    timely = seasons.reasons == ""
+    untimely, usable = (
+        dict(zip(usable["parcel_id"][~timely], seasons.reasons[~timely].tolist(), strict=True)),
+        usable[timely],
+    )
+    seasons = replace(seasons, of_parcel=seasons.of_parcel[timely])
+    _require_two_classes(usable["label"], "whose period matches the imagery's", "check the images' dates, and `period`")
     labels = pd.factorize(usable["code"], sort=True)[0]
     footprints = Footprints(grid, usable.geometry.to_numpy(), labels)
-    limits = _limits(labels, samples_per_class)
+    limits = np.maximum(
+        _limits(labels, settings.samples_per_class), SAMPLES_PER_PARCEL * np.bincount(labels) * every_parcel
+    )
     caps = _caps(labels, footprints.areas, limits)
 
-    sampler = _BlockSampler(elapsed_days(schema.time()), len(schema.columns), grid.width, seed, caps)
+    sampler = _BlockSampler(seasons, grid.width, seed, caps)
     owned, observed = np.zeros((2, len(usable)), np.int64)
     pool = _Candidates(caps)
     for _, block in (runner or BlockRunner()).run("Sampling", cube, sampler, footprints.in_block):
         owned[block["near"]] += block["owned"]
-        observed[block["near"]] += block["observed"]
+        observed[block["near"]] += block["clear"]
         pool.add(block)
     remedy = "check that parcels hold pixel centres, and the masks with `sits-clean inspect`"
     _require_two_classes(usable["label"][observed > 0], "with clear pixels of their own", remedy)
@@ -221,7 +256,7 @@ def extract_samples(
     turn = _ranks(pool["parcel"], pool["priority"])
     queue = np.argsort(np.lexsort((pool["pixel"], pool["priority"], turn)))
     pool.keep(_ranks(label, queue) < limits[label])
-    in_order = np.argsort(pool["pixel"])
+    in_order = np.lexsort((pool["pixel"], seasons.of_parcel[pool["parcel"]]))
     drawn = {name: pool[name][in_order] for name in CANDIDATES}
 
     # A sample stands for its share of its parcel's pixels, and for those of the class's unsampled parcels.
@@ -230,10 +265,24 @@ def extract_samples(
     weight = (observed / taken.clip(min=1) * unsampled[labels])[drawn["parcel"]]
     reasons = pd.Series(_why_unsampled(footprints, owned, observed, taken), usable["parcel_id"])
     table = TableInfo(
-        schema,
+        seasons.schema,
         crs=grid.crs.to_wkt(),
-        colors=parcels.attrs.get("colors", {}),
-        unsampled=reasons[~reasons.index.isin(reasons.index[reasons == ""])].to_dict(),
-        missing_share=drawn["missing"].mean(axis=0).round(4).tolist(),
+        colors=_class_colors(parcels),
+        pixels=pd.Series(observed, usable["parcel_id"]).groupby(level=0).sum().to_dict(),
+        imagery=ImageryMemory.of(info.settings, info.masked),
+        unsampled=reasons[~reasons.index.isin(reasons.index[reasons == ""])].to_dict() | untimely,
+        missing_share=(~drawn["observed"]).mean(axis=0).round(4).tolist(),
     )
-    return with_info(_table(grid, usable, drawn, weight, list(schema.names)), table)
+    return with_info(_table(grid, usable, drawn, weight, seasons), table)
+
+
+def sampling_notes(samples: pd.DataFrame) -> list[str]:
+    """Which seasons the samples come from, if the series was divided."""
+    if "season" not in samples:
+        return []
+    time, counts = table_info(samples).schema.time(), samples.groupby("season")["parcel_id"].nunique()
+    seasons = listed((f"{year} ({count:,} parcels)" for year, count in counts.items()), 30)
+    return [
+        f"Each label is matched with the imagery of its own season: {seasons}. "
+        f"All seasons take the days of the year of {time[0]} to {time[-1]}."
+    ]

@@ -15,11 +15,14 @@ from sits_clean.features.profiles import table_profiles
 from sits_clean.features.scaling import table_scale
 from sits_clean.features.schema import Schema
 from sits_clean.formats.columns import match_column, require_column
-from sits_clean.formats.delimited import as_flags, as_numbers
+from sits_clean.formats.delimited import as_flags, as_numbers, require_numbers
 from sits_clean.formats.labels import label_key, sorted_classes, tidy_labels
+from sits_clean.formats.vectors import EAST, NORTH
 from sits_clean.samples.columns import feature_columns
+from sits_clean.settings.stages import ImageryMemory
 
 GROUP_COLUMNS = ("parcel_id", "parcel", "originfid")
+METRES_PER_DEGREE = 111_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class TableInfo:
     crs: str | None = None  # of the columns x and y
     colors: Mapping[str, str] = field(default_factory=dict)  # by label
     unsampled: Mapping[str, str] = field(default_factory=dict)  # why a parcel gave no sample, by its id
+    pixels: Mapping[str, int] = field(default_factory=dict)  # each parcel's clear pixels, by its id
+    imagery: ImageryMemory = field(default_factory=ImageryMemory)
     missing_share: Sequence[float] = ()  # by date
     noise: Any = None  # the cleaner's `NoiseEstimates`
 
@@ -71,6 +76,12 @@ def table_info(table: pd.DataFrame) -> TableInfo:
     )
 
 
+def profile_schema(table: pd.DataFrame) -> Schema:
+    """The schema of a table that need not have labels."""
+    known = isinstance(table, SampleTable) and table._info is not None and table._info.label in table
+    return table_info(table if known else pd.DataFrame(table).assign(label=0)).schema
+
+
 def as_samples(
     table: pd.DataFrame,
     label: str | None = None,
@@ -89,16 +100,9 @@ def as_samples(
         part.strip() for item in ([features] if isinstance(features, str) else features) for part in item.split(",")
     ]
     names = feature_columns(table.drop(columns=[name for name in (label, group) if name]), patterns)
-    numbers = {}
-    for name in table[names].select_dtypes(exclude=[np.float32, np.float64]):
-        numbers[name], stray = as_numbers(table[name])
-        if stray.any():
-            raise InputError(
-                f"{source}: column '{name}' holds '{table[name][stray].iloc[0]}' in data row "
-                f"{stray.argmax() + 1}, which is not a number. Correct it or leave the cell empty."
-            )
-    if numbers:
-        table = pd.concat([table.drop(columns=list(numbers)), pd.DataFrame(numbers)], axis=1)[table.columns]
+    if texts := list(table[names].select_dtypes(exclude=[np.float32, np.float64])):
+        table = pd.concat([table.drop(columns=texts), require_numbers(table[texts], source)], axis=1)[table.columns]
+    names = [names[at] for at in np.argsort(Schema.of_columns(names).band_numbers, kind="stable")]
     return with_info(table, TableInfo(Schema.of_columns(names), label, group))
 
 
@@ -142,12 +146,41 @@ def _groups(parcels: pd.Series) -> np.ndarray:
     return number_groups(np.array([*(label_key(name) or None for name in names), None], object)[position])
 
 
+def observed_marks(observed: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    """A (row, date) mask as a text for each row, with ``o`` for an observed date and ``x`` for an interpolated one."""
+    marks = np.where(observed, ord("o"), ord("x")).astype(np.uint8, order="C")
+    return pd.array(marks.view(f"S{marks.shape[1]}").ravel().astype(str), "string")
+
+
+def observed_dates(samples: pd.DataFrame, dates: int) -> np.ndarray:
+    """The mask in the column ``observed``. All true where there is none, or where it is about other dates."""
+    if (
+        "observed" not in samples
+        or not samples["observed"].astype("string").str.fullmatch(f"[ox]{{{dates}}}", na=False).all()
+    ):
+        return np.ones((len(samples), dates), bool)
+    return samples["observed"].to_numpy(f"S{dates}").view(np.uint8).reshape(-1, dates) == ord("o")
+
+
+def coordinates(samples: pd.DataFrame) -> np.ndarray | None:
+    """Each row's place in metres, from columns such as x and y or longitude and latitude, if all rows have one."""
+    names = [name for axis in (EAST, NORTH) if (name := match_column(samples.columns, *axis))]
+    xy = np.column_stack([as_numbers(samples[name])[0] for name in names]) if len(names) == 2 else None
+    if xy is None or not np.isfinite(xy).all():
+        return None
+    if (np.abs(xy) <= (360, 90)).all():
+        return xy * METRES_PER_DEGREE * (np.cos(np.radians(xy[:, 1].mean())), 1)
+    return xy
+
+
 def stored_profiles(samples: pd.DataFrame, schema: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray, Schema]:
     """``table_profiles`` of a table, and the schema with the scale that its values show.
 
     The scale is taken from the values each time, because a caller may have rescaled them.
     """
     x, observed, usable = table_profiles(samples[list(schema.names)].to_numpy(np.float32, na_value=np.nan), schema)
+    if len(schema) == len(schema.columns) * (dates := len(schema.time())):
+        observed &= np.tile(observed_dates(samples, dates), len(schema.columns))
     some = np.flatnonzero(usable)[:: 1 + len(x) // 5000]
     scale, offset = table_scale(x[np.ix_(some, schema.columns[schema.bands[0]])]) or (None, 0.0)
     return x, observed, usable, replace(schema, scale=scale, offset=offset)

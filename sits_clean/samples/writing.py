@@ -7,7 +7,7 @@ import pandas as pd
 
 from sits_clean.errors import InputError
 from sits_clean.formats.delimited import write_delimited
-from sits_clean.formats.geopackage import write_layer
+from sits_clean.formats.geopackage import carry_over_layers, refuse_open, write_layer
 from sits_clean.runtime.staging import staged_folder
 from sits_clean.samples.table import table_info
 
@@ -44,7 +44,7 @@ def write_samples(samples: pd.DataFrame, path: str | Path, *, overwrite: bool = 
     path
         A file that ends in ``.csv``, ``.parquet`` or ``.gpkg``.
     overwrite
-        Whether to replace an existing file.
+        Whether to replace an existing file. Of a GeoPackage, only the layer ``samples`` is replaced.
 
     Examples
     --------
@@ -57,5 +57,7 @@ def write_samples(samples: pd.DataFrame, path: str | Path, *, overwrite: bool = 
             write_delimited(samples, folder / path.name)
         elif path.suffix.lower() == ".gpkg":
             write_layer(as_points(samples), folder / path.name, "samples")
+            refuse_open(path)
+            carry_over_layers(path, folder / path.name, [])
         else:
             (as_points(samples) if _shapes(samples) else samples).to_parquet(folder / path.name, index=False)

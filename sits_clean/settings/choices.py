@@ -3,4 +3,5 @@
 PROXIMITIES = ("binary", "nb-edges", "max-ancestor")
 DETECTORS = ("knn", "lof", "iforest", "enn", "allknn")
 METHODS = ("vote", *PROXIMITIES, *DETECTORS, "none")
+SMOOTHINGS = ("edge-aware", "none")
 CLASSIFIERS = ("forest", "tree", "bagging", "boosting", "decorate", "subspace")

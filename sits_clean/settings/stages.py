@@ -1,13 +1,15 @@
 """The settings of each stage, and the recipe that holds them all."""
 
+import re
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ByteSize, Field, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, field_serializer, model_validator
 
 from sits_clean.errors import listed
 from sits_clean.settings.base import Settings, as_list, as_words, one_of
-from sits_clean.settings.choices import CLASSIFIERS, DETECTORS, METHODS, PROXIMITIES
+from sits_clean.settings.choices import CLASSIFIERS, DETECTORS, METHODS, PROXIMITIES, SMOOTHINGS
 from sits_clean.settings.imagery import ImagerySettings
 from sits_clean.settings.parcels import ParcelSettings
 
@@ -21,6 +23,16 @@ def _count_or_share(value: Any) -> int | float | None:
     if isinstance(amount, float) and not 0 <= amount < 1:
         raise ValueError("give a whole number of samples, or a share below 1 such as 0.2 or 20%")
     return amount
+
+
+def _day_of_the_year(value: Any) -> str | None:
+    if value is None:
+        return None
+    try:
+        # 2001 has no 29 February, which could not begin every season.
+        return datetime.strptime("2001-" + re.sub("[/.]", "-", str(value).strip()), "%Y-%m-%d").strftime("%m-%d")
+    except ValueError:
+        raise ValueError("write the month and then the day, such as 09-01") from None
 
 
 class CommonSettings(Settings):
@@ -41,6 +53,23 @@ class SamplingSettings(Settings):
         le=10**9,
         description="The most samples of a class. Default: 5000, or 3 a parcel if that is more.",
     )
+    season: Annotated[str | None, BeforeValidator(_day_of_the_year)] = Field(
+        None, description="A season's first day, for labels of several years. Default: that of the labels, or 01-01."
+    )
+
+
+class ImageryMemory(Settings):
+    """How the training imagery was read, so that other files can be read alike."""
+
+    extra_bands: list[str] = Field(default=[])
+    red: str | None = None
+    nir: str | None = None
+    mask_rule: str | None = None
+    masked: bool = False
+
+    @classmethod
+    def of(cls, settings: ImagerySettings | None, masked: bool) -> "ImageryMemory":
+        return cls(**(settings.model_dump(include=set(cls.model_fields)) if settings else {}), masked=masked)
 
 
 class CleaningSettings(Settings):
@@ -75,14 +104,20 @@ class CleaningSettings(Settings):
         }
 
 
-class ModelSettings(Settings):
+class SmoothingSettings(Settings):
+    smoothing: Annotated[str, one_of(SMOOTHINGS)] | None = Field(
+        None, description="edge-aware or none. Default: what the model stores, which is edge-aware for a new one."
+    )
+
+
+class ModelSettings(SmoothingSettings):
     classifier: Annotated[str, one_of(CLASSIFIERS)] = Field("forest", description=f"{', '.join(CLASSIFIERS)}.")
 
 
-class MapSettings(Settings):
+class MapSettings(SmoothingSettings):
     map_within: Path | None = Field(None, description="Polygons outside which nothing is mapped.")
     probabilities: bool = Field(False, description="Also write each class's probability.")
-    majority: int | None = Field(None, description="Smooth the map with a majority filter of this size: 3, 5, ...")
+    majority: int | None = Field(None, description="Apply a majority filter of this size: 3, 5, ...")
 
     @model_validator(mode="after")
     def _odd_window(self) -> "MapSettings":
@@ -96,7 +131,7 @@ class RunSettings(Settings):
     accuracy: bool = Field(True, description="Measure accuracy on held-out parcels.")
     validation: Path | None = Field(None, description="Trusted polygons or points to score the map against.")
     validation_label: str | None = Field(None, description="Their class column, if it is not `label`.")
-    parcel_classes: bool = Field(False, description="Add each parcel's mapped class and its share.")
+    parcel_classes: bool = Field(False, description="Add the class that the imagery gives each parcel, and its share.")
     formats: Annotated[list[Literal["shapefile", "geoparquet"]], BeforeValidator(as_words)] = Field(
         [], description="Further formats for the training vectors: shapefile, geoparquet."
     )
@@ -110,8 +145,23 @@ class Recipe(  # pydantic lists the last base's fields first
     """Everything that `sits-clean run` takes."""
 
     rasters: Annotated[list[Path], BeforeValidator(as_list), Field(min_length=1)]
-    parcels: Path = Field(description="Labelled polygons or points, or an old land-cover raster.")
+    parcels: Annotated[list[Path], BeforeValidator(as_list)] = Field(
+        min_length=1,
+        description="Labelled polygons or points, or an old land-cover raster. Repeat it for several files.",
+    )
     out: Path = Field(description="The folder for the results.")
+
+    @field_serializer("parcels", when_used="json")
+    def _one_file_as_text(self, paths: list[Path]) -> str | list[str]:
+        return str(paths[0]) if len(paths) == 1 else list(map(str, paths))
+
+
+class DesignSettings(Settings):
+    margin: float = Field(
+        0.05, ge=0.001, lt=0.5, description="The wanted 95% margin of the overall accuracy. Default: 0.05."
+    )
+    expected_accuracy: float = Field(0.8, gt=0, lt=1, description="A guess at the map's accuracy. Default: 0.8.")
+    min_points: int = Field(20, ge=2, le=10**5, description="The fewest points in a mapped class.")
 
 
 class StudyRecipe(CommonSettings):

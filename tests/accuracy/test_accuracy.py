@@ -15,9 +15,7 @@ from sits_clean.accuracy import holdout
 from sits_clean.accuracy.agreement import Agreement
 from sits_clean.accuracy.areas import area_estimates
 from sits_clean.accuracy.class_map import open_class_map
-from sits_clean.features.schema import Schema
-from sits_clean.model.training import fit_trees
-from sits_clean.samples.table import TrainingArrays
+from sits_clean.model.predictors import Examples, fit_forest
 
 # Olofsson et al. 2014, Table 8.
 COUNTS = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
@@ -54,6 +52,11 @@ def test_intervals_count_parcels_not_pixels():
     assert result["overall_accuracy_interval"] == pytest.approx([0.8 - 1.96 * 0.04, 0.8 + 1.96 * 0.04], abs=0.015)
 
 
+def from_counts(counts, hectares):
+    mapped, truth = (axis.ravel().repeat(counts.ravel()) for axis in np.indices(counts.shape))
+    return area_estimates(mapped, truth, mapped, hectares, list("abcd")[: len(counts)])
+
+
 def check_worked_example(result, scale=1):
     assert (result["overall_accuracy"], result["overall_accuracy_margin"]) == (0.9465, 0.0185)
     assert column(result, "users_accuracy") == [0.88, 0.7333, 0.9273, 0.9631]
@@ -69,7 +72,7 @@ def check_worked_example(result, scale=1):
 
 
 def test_olofssons_worked_example():
-    check_worked_example(area_estimates(COUNTS, PIXELS * 0.09, list("abcd")))
+    check_worked_example(from_counts(COUNTS, PIXELS * 0.09))
 
 
 def test_the_worked_example_from_files(tmp_path):
@@ -84,11 +87,6 @@ def test_the_worked_example_from_files(tmp_path):
     assert "Area-adjusted overall accuracy 94.7% ± 1.8%" in command(*arguments)
 
 
-def test_a_thin_stratum_leaves_only_its_intervals_undefined():
-    result = area_estimates(np.array([[8, 2, 0], [0, 1, 0], [0, 0, 0]]), np.array([90.0, 10, 0]), list("abc"))
-    assert (result["overall_accuracy"], result["overall_accuracy_margin"]) == (0.82, None)
-
-
 def test_areas_of_a_map_in_degrees_are_on_the_ellipsoid(tmp_path):
     write_raster(
         tmp_path / "earth.tif",
@@ -97,7 +95,7 @@ def test_areas_of_a_map_in_degrees_are_on_the_ellipsoid(tmp_path):
         transform=Affine(1, 0, -180, 0, -1, 90),
     )
     with open_class_map(tmp_path / "earth.tif") as landcover:
-        assert landcover.hectares()[1] == pytest.approx(510.066e8, rel=1e-4)
+        assert landcover.extents()[1][1] == pytest.approx(510.066e8, rel=1e-4)
 
 
 def test_polygons_are_scored_by_pixel_and_give_no_areas(results):
@@ -121,18 +119,37 @@ def test_held_out_parcels_are_untouched(monkeypatch, threshold, scored):
     rng = np.random.default_rng(0)
     groups = np.arange(100).repeat(10)
     x = (rng.random((100, 4))[groups] + rng.normal(0, 1e-3, (1000, 4))).astype(np.float32)
-    arrays = TrainingArrays(
-        x, x == x, groups % 4, groups, np.ones(1000), np.arange(1000), list("abcd"), Schema.of_columns("wxyz")
-    )
+    arrays = Examples(x, groups % 4, np.ones(1000), groups, 4, 4)
     seen = []
 
     def clean(rows):
         seen.append(set(groups[rows]))
         return groups[rows] % 3 > 0, arrays.labels[rows]
 
-    result = holdout.held_out_accuracy(arrays, clean, lambda *table: fit_trees("forest", *table, 4, 0, 1), seed=0)
+    result = holdout.held_out_accuracy(
+        arrays, list("abcd"), np.arange(1000), clean, lambda table: fit_forest(table, 0, 1, 20), 0
+    )
     assert {len(parcels) for parcels in seen} == {80}
     assert len(set.intersection(*seen)) == 100 - scored
     for side in ("cleaned", "uncleaned"):
         assert np.sum(result[side]["confusion_matrix"]) == 10 * scored
         assert result[side]["overall_accuracy"] < 0.5
+
+
+def test_an_empty_or_thin_stratum_does_not_blank_the_rest():
+    result = from_counts(np.array([[8, 2, 0], [0, 1, 0], [0, 0, 0]]), np.array([90.0, 10, 25]))
+    assert (result["overall_accuracy"], result["covered_share"]) == (0.82, 0.8)
+    assert result["overall_accuracy_margin"] == pytest.approx(1.96 * (0.81 * 0.16 / 9 + 0.01 * 0.25) ** 0.5, abs=1e-4)
+    assert column(result, "hectares") == [72, 28, 0]
+
+
+@pytest.mark.parametrize(
+    ("crs", "top", "hectares"), [(3857, 8_399_738, 25.08), (32631, 6_650_000, 100), (2263, 200_000, 9.29)]
+)
+def test_hectares_are_on_the_ground(tmp_path, crs, top, hectares):
+    """Web Mercator stretches lengths about twofold at 60° N, and the last CRS is in feet."""
+    write_raster(
+        tmp_path / "map.tif", np.ones((100, 100), "uint8"), crs=crs, transform=Affine(10, 0, 500_000, 0, -10, top)
+    )
+    with open_class_map(tmp_path / "map.tif") as landcover:
+        assert landcover.extents()[1][1] == pytest.approx(hectares, rel=1e-3)

@@ -21,10 +21,10 @@ from sits_clean import (
     train_model,
     write_map,
 )
+from sits_clean.features import alignment
 from sits_clean.features.legend import make_legend
-from sits_clean.mapping import alignment, majority
+from sits_clean.mapping import majority
 from sits_clean.model.envelope import Envelope
-from sits_clean.trees.walk import class_probabilities
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,8 @@ def agreement(cube, model):
 @pytest.mark.parametrize("batch", [1000, 10**6])
 def test_blocks_equal_one_plain_prediction(scene, model, tmp_path, monkeypatch, batch):
     monkeypatch.setattr("sits_clean.mapping.classification.VALUES_PER_BATCH", batch)
-    expected = class_probabilities(model.trees, scene.cube.to_numpy().reshape(8, -1).T).T.reshape(3, 48, 48)
+    model, rows = model.smoothed("none"), pd.DataFrame(scene.cube.to_numpy().reshape(8, -1).T, columns=model.features)
+    expected = model.predict_proba(rows).to_numpy().T.reshape(3, 48, 48)
     cube = scene.cube.chunk(y=17, x=35)
     write_map(cube, model, tmp_path / "map.tif", confidence=True, probabilities=True, runner=BlockRunner(3))
     assert np.array_equal(pixels(tmp_path / "map.tif"), expected.argmax(axis=0) + 1)
@@ -96,7 +97,7 @@ def test_a_model_applies_to_another_year_with_spare_and_empty_dates(model, tmp_p
 
 @given(st.dates(date(1990, 1, 1), date(2040, 1, 1)), st.integers(-9, 9))
 def test_a_season_moves_by_calendar_years(day, years):
-    moved = alignment._years_later(np.array([day], "datetime64[D]"), years)
+    moved = alignment.years_later(np.array([day], "datetime64[D]"), years)
     assert moved[0] == pd.Timestamp(day) + pd.DateOffset(years=years)
 
 
@@ -137,8 +138,8 @@ def test_regular_steps_line_up_other_dates(scene, tmp_path):
 
 def test_a_cube_that_does_not_fit_says_why(scene, model, tmp_path):
     cube = scene.cube
-    with pytest.raises(InputError, match=r"none near 2021-03-26.*`step`"):
-        classify(cube.drop_isel(time=1), model)
+    with pytest.raises(InputError, match=r"lacks part of the model's season.*2021-07-29, 2021-08-23"):
+        classify(cube[:5], model)
     with pytest.raises(InputError, match="several years"):
         years = [cube.assign_coords(time=DATES + pd.DateOffset(years=years)) for years in (1, 2)]
         classify(xr.concat(years, "time"), model)

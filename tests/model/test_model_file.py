@@ -39,8 +39,8 @@ def test_every_classifier_reads_back_whole(tmp_path, classifier):
     model = train_model(TABLE, classifier)
     save_model(model, tmp_path / "model")
     loaded = load_model(tmp_path / "model")
-    assert np.array_equal(class_votes(loaded.trees, X), class_votes(model.trees, X))
-    assert loaded.legend["label"][class_votes(loaded.trees, X).argmax(axis=1)].tolist() == TABLE["label"].tolist()
+    assert np.array_equal(loaded.predictor.votes(X), model.predictor.votes(X))
+    assert loaded.predict(TABLE).tolist() == TABLE["label"].tolist()
     assert (loaded.features, loaded.classifier, loaded.envelope.radius) == (
         model.features,
         classifier,
@@ -124,5 +124,5 @@ def test_fuzzed_files_are_refused_or_safe_to_apply(saved, seed, inside):
         path.write_bytes(damaged(saved.read_bytes()[::-1])[::-1])
     with suppress(InputError):
         model = load_model(path)
-        assert class_votes(model.trees, X).shape == (40, 2)
+        assert model.predictor.votes(X).shape == (40, 2)
         assert model.envelope.covers(X).shape == (40,)

@@ -15,7 +15,7 @@ from sits_clean import BlockRunner
 from sits_clean.imagery import opening
 from sits_clean.imagery.reading import chunks
 from sits_clean.mapping.classification import BlockClassifier
-from sits_clean.pipeline import resources, run
+from sits_clean.pipeline import learning, resources, run
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -48,8 +48,9 @@ def work_done(monkeypatch):
         function = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *args, **kwargs: done.append(name) or function(*args, **kwargs))
 
-    for name in ("clean", "train_model", "measure_accuracy"):
+    for name in ("clean", "measure_accuracy"):
         spy(run, name)
+    spy(learning, "train_model")
     spy(BlockClassifier, "__call__")
     monkeypatch.setattr(opening, "choose_chunks", lambda grid, *_: chunks.regular_chunks(grid, 12, grid.width))
     monkeypatch.setattr(resources, "thread_count", lambda jobs: 1)

@@ -13,14 +13,6 @@ def test_slovenia(shared, tmp_path):
     assert len(result["classes"]) == 5
 
 
-def test_slovenia_from_its_old_map(shared, tmp_path):
-    folder = shared / "scenes/slovenia-s2"
-    sits_clean.run(
-        folder / "ndvi", folder / "LULC_reference.tif", None, tmp_path, masks=folder / "cloud", accuracy=False
-    )
-    assert np.mean(pixels(tmp_path / "landcover.tif") == pixels(folder / "LULC_reference.tif")) > 0.9
-
-
 @pytest.mark.parametrize(
     ("parcels", "label", "where"),
     [("fieldData.gpkg", "crop", None), ("CAWa_overlapping_fields.gpkg", "label_1", "year = 2016")],
@@ -42,3 +34,18 @@ def test_mato_grosso_points(shared, tmp_path):
     result = sits_clean.run(folder / "ndvi.tif", folder / "samples.csv", "label", tmp_path, **season)
     assert result["counts"]["samples"]["drawn"] == 245
     assert result["accuracy"]["cleaned"]["parcels"] < 50
+
+
+def test_mato_grosso_in_all_its_years(shared, tmp_path):
+    folder = shared / "scenes/matogrosso-modis"
+    result = sits_clean.run(folder / "ndvi.tif", folder / "samples.csv", "label", tmp_path, dates=folder / "timeline")
+    assert result["counts"]["samples"]["drawn"] == 603 and len(result["classes"]) == 5
+    assert list(result["map"]["seasons"]) == [str(year) for year in range(2007, 2013)]
+    assert result["accuracy"]["cleaned"]["overall_accuracy"] > 0.8
+
+
+def test_slovenias_old_map_scores_about_as_its_polygons_do(shared, tmp_path):
+    folder = shared / "scenes/slovenia-s2"
+    result = sits_clean.run(folder / "ndvi", folder / "LULC_reference.tif", None, tmp_path, masks=folder / "cloud")
+    assert result["accuracy"]["cleaned"]["overall_accuracy"] > 0.84
+    assert np.mean(pixels(tmp_path / "landcover.tif") == pixels(folder / "LULC_reference.tif")) > 0.9

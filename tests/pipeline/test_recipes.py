@@ -36,7 +36,7 @@ start = 2021-03-25
 )
 def test_every_way_of_typing_gives_the_same_recipe(tmp_path, text, encoding):
     (tmp_path / "r.toml").write_bytes(text.encode(encoding))
-    paths = {"rasters": [tmp_path / "a/ndvi"], "parcels": tmp_path / "blé.shp", "out": tmp_path / "out"}
+    paths = {"rasters": [tmp_path / "a/ndvi"], "parcels": [tmp_path / "blé.shp"], "out": tmp_path / "out"}
     assert read_recipe(tmp_path / "r.toml") == Recipe(
         **paths, label="crop", samples_per_class=9, start=date(2021, 3, 25)
     )

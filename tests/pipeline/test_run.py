@@ -153,9 +153,9 @@ def test_validation_parcels_on_training_parcels_are_not_scored(tmp_path):
 
 def test_300_classes_of_one_parcel_each(tmp_path):
     parcels = parcel_table([box(at % 24 * 2, at // 24 * 2, 2, 2) for at in range(300)], range(1001, 1301))
-    Scene.write(tmp_path, parcels).run(tmp_path / "out")
-    assert pixels(tmp_path / "out/landcover.tif").max() == 300
-    assert record(tmp_path / "out")["accuracy"]["cleaned"]["overall_accuracy"] == 0
+    assert "Accuracy cannot be measured" in Scene.write(tmp_path, parcels).run(tmp_path / "out")
+    assert pixels(tmp_path / "out/landcover.tif").max() > 255
+    assert record(tmp_path / "out")["accuracy"] is None
 
 
 def test_two_parcels_are_enough(tmp_path):

@@ -1,0 +1,70 @@
+"""The files of a run: their names, writing those that need no more computing, and replacing earlier ones."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+
+from sits_clean.export.styles import write_project
+from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, write_training
+from sits_clean.features.legend import Legend
+from sits_clean.formats.delimited import write_delimited
+from sits_clean.formats.geopackage import carry_over_layers, refuse_open
+from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review
+from sits_clean.review.decisions import Review
+from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns
+from sits_clean.review.verdicts import worst_first
+from sits_clean.runtime.workspace import Workspace, read_json
+from sits_clean.settings.stages import Recipe
+
+RECORD = "run.json"
+VECTORS = ("verdicts.csv", "legend.csv", "training.csv", "training.gpkg", REVIEW, "project.qgs")
+MAP = ("landcover.tif", "landcover.tif.aux.xml", "landcover.qml", "confidence.tif", "confidence.qml", "model.npz")
+# What a run replaces or drops. The map's files carry a year if several seasons were mapped.
+MAP_FILE = r"(landcover|confidence|probabilities)(_\d{4})?\.(tif|qml|tif\.aux\.xml)|model\.npz"
+
+
+def result_names(recipe: Recipe, with_map: bool) -> list[str]:
+    """The names that are known before the inputs are read. The last marks a finished run."""
+    maps = [*MAP, *["probabilities.tif"] * recipe.probabilities] * with_map
+    formats = [name for kind in recipe.formats for name in FORMAT_FILES[kind]]
+    return [*maps, *VECTORS, *formats, *["report.html"] * recipe.report, RECORD]
+
+
+def write_vectors(
+    folder: Path,
+    recipe: Recipe,
+    inputs: Inputs,
+    samples: pd.DataFrame,
+    parcels: gpd.GeoDataFrame,
+    legend: Legend,
+    with_map: bool,
+) -> Review:
+    """Write the ``VECTORS``, and return the decisions that went into the review file."""
+    write_delimited(worst_first(parcels), folder / "verdicts.csv")
+    write_delimited(pd.DataFrame(legend), folder / "legend.csv")
+    write_training(folder, samples, parcels, legend, recipe.formats, inputs.threads)
+    write_project(folder / "project.qgs", inputs.info.grid, legend, all_points(parcels), with_map)
+    # Read again: the analyst may have gone on deciding while this ran.
+    review = current_review(recipe, inputs.parcels)
+    reviewed = parcels.assign(decision=review.cells).join(added_columns(recipe.out / REVIEW, inputs.parcels))
+    write_review(folder / REVIEW, samples, reviewed, review.set_aside, legend)
+    return review
+
+
+def publish(work: Workspace, with_map: bool) -> None:
+    """Move the results into place. Layers that the analyst added stay, and files of options no longer used go."""
+    out, written = work.destination.out, {path.name for path in work.staged.iterdir()}
+    for name in ("training.gpkg", REVIEW):
+        refuse_open(out / name)
+        carry_over_layers(out / name, work.staged / name, [SET_ASIDE_LAYER])
+    earlier: set[str] = set()
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        earlier = set(read_json(out / RECORD)["outputs"]) - written
+    optional = {"report.html", *(name for names in FORMAT_FILES.values() for name in names)}
+    # The parts of a Shapefile that is being read stay together, and a check leaves an earlier map alone.
+    read = {Path(path).name.partition(".")[0] for path in work.destination.inputs if Path(path).parent == out.resolve()}
+    stale = [name for name in earlier if name in optional or (with_map and re.fullmatch(MAP_FILE, name))]
+    work.publish(name for name in stale if name.partition(".")[0] not in read)

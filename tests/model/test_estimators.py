@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+from farmland import pixels, true_crops
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+import sits_clean
+
+
+@pytest.fixture(scope="module")
+def samples(scene):
+    parcels = sits_clean.read_parcels(scene.parcels, "truth", scene.cube)
+    return sits_clean.extract_samples(scene.cube, parcels, samples_per_class=100)
+
+
+@pytest.mark.parametrize(
+    "estimator", [KNeighborsClassifier(), RidgeClassifier()], ids=["no weights", "no probabilities"]
+)
+def test_any_estimator_maps_and_says_why_it_cannot_be_saved(scene, samples, tmp_path, estimator):
+    model = sits_clean.train_model(samples, estimator)
+    assert not hasattr(estimator, "classes_")
+    assert np.array_equal(sits_clean.classify(scene.cube, model)["landcover"], true_crops() + 1)
+    with pytest.raises(sits_clean.InputError, match="pickle"):
+        sits_clean.save_model(model, tmp_path / "model.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_with_lightgbm(scene, tmp_path):
+    estimator = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
+    record = sits_clean.run(scene.rasters, scene.parcels, "crop", tmp_path, classifier=estimator, samples_per_class=100)
+    assert (pixels(tmp_path / "landcover.tif") == true_crops() + 1).mean() > 0.99
+    assert record["settings"]["classifier"] == "LGBMClassifier" and "model.npz" not in record["outputs"]
+    assert record["accuracy"]["cleaned"]["overall_accuracy"] > 0.9
+
+
+def test_a_scikit_learn_forest_is_saved_whole(samples, tmp_path):
+    x, forest = samples.filter(like="ndvi_"), RandomForestClassifier(10, random_state=0)
+    sits_clean.save_model(sits_clean.train_model(samples, forest), tmp_path / "model.npz")
+    forest.fit(x, samples["label"], samples["weight"].astype(float) / samples["weight"].astype(float).mean())
+    np.testing.assert_allclose(
+        sits_clean.load_model(tmp_path / "model.npz").predict_proba(x + 0.1), forest.predict_proba(x + 0.1)
+    )
+
+
+def test_predict_takes_a_table_of_another_year_and_scale(samples):
+    other = (
+        (10_000 * pd.DataFrame(samples.filter(like="ndvi_")))
+        .round()
+        .rename(columns=lambda name: name.replace("2021", "2023"))
+    )
+    other.iloc[0] = np.nan
+    predicted = sits_clean.train_model(samples).predict(other)
+    assert (
+        predicted.isna().tolist() == [True] + [False] * 299 and predicted[1:].tolist() == samples["label"][1:].tolist()
+    )
