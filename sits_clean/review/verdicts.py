@@ -3,6 +3,7 @@
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sits_clean.review.causes import stray_cause
 from sits_clean.samples.cleaning import DETAIL_COLUMNS, ROW_COLUMNS, with_labels
@@ -13,6 +14,8 @@ VERDICT_COLUMNS = [
     *("parcel_id", "label", "verdict", "reason", "score", "suggested", "suggested_probability"),
     *("runner_up", "runner_up_probability", "clear_dates", "pixels"),
 ]
+DECIDED, RELABELLED = "the analyst's decision", "relabelled: "
+SHORTLISTS = (10, 100, 1000)
 
 
 def _stray_reasons(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, pixel: float) -> dict[str, str]:
@@ -28,10 +31,22 @@ def _stray_reasons(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, pixel: floa
     return reasons
 
 
-def _clear_dates(samples: pd.DataFrame) -> pd.Series:
-    """For each parcel, the dates on which at least half of its samples were observed."""
-    observed = pd.DataFrame(observed_dates(samples, len(table_info(samples).schema.time())), samples["parcel_id"])
-    return (observed.groupby(level=0, sort=False).mean() >= 0.5).sum(axis=1)
+def clear_dates(observed: np.ndarray, parcel_ids: ArrayLike) -> pd.DataFrame:
+    """For each parcel and date, whether at least half of its samples were ``observed``."""
+    return pd.DataFrame(observed, parcel_ids).groupby(level=0, sort=False).mean() >= 0.5
+
+
+def shares_fate(keep: pd.Series, parcel_ids: pd.Series) -> pd.Series:
+    """The samples that speak for their parcel: the kept ones, if it has any."""
+    return keep == keep.groupby(parcel_ids).transform("any")
+
+
+def conclusions(samples: pd.DataFrame) -> pd.DataFrame:
+    """By ``parcel_id``, one of the samples that speak for the parcel and suggest what most of those do."""
+    speaking = samples[shares_fate(samples["keep"], samples["parcel_id"])]
+    votes = speaking.groupby(["parcel_id", "suggested"], dropna=False)["keep"].transform("size")
+    ranked = speaking.iloc[np.argsort(-votes.to_numpy(), kind="stable")]
+    return ranked.drop_duplicates("parcel_id").set_index("parcel_id")
 
 
 def parcel_verdicts(
@@ -45,13 +60,9 @@ def parcel_verdicts(
     ``samples`` come from ``clean_samples`` with its details.
     """
     ids, of_sample = parcels["parcel_id"], samples["parcel_id"]
-    # A parcel's suggestion is that of the samples which share its fate: the kept ones, if it has any.
-    typical = samples[["parcel_id", "label", *ROW_COLUMNS, *DETAIL_COLUMNS]][
-        samples["keep"] == samples["keep"].groupby(of_sample).transform("any")
-    ]
-    votes = typical.groupby(["parcel_id", "suggested"])["keep"].transform("size")
-    judged = typical.iloc[np.argsort(-votes.to_numpy(), kind="stable")].drop_duplicates("parcel_id")
-    judged = judged.set_index("parcel_id").reindex(ids).set_axis(parcels.index)
+    judged = conclusions(samples[["parcel_id", "label", *ROW_COLUMNS, *DETAIL_COLUMNS]])
+    judged = judged.reindex(ids).set_axis(parcels.index)
+    clear = clear_dates(observed_dates(samples, len(table_info(samples).schema.time())), of_sample)
     sampled = judged["keep"].notna()
     unused = ids.map(table_info(samples).unsampled).astype("string").where(parcels["reason"] == "", parcels["reason"])
 
@@ -59,8 +70,8 @@ def parcel_verdicts(
     if "original_label" in samples:
         parcels = with_labels(parcels, judged["label"].where(relabelled))
     reason = judged["reason"].fillna("").astype("string")
-    reason = reason.mask(relabelled, "relabelled: " + reason)
-    reason = reason.mask(decisions != "", "the analyst's decision")
+    reason = reason.mask(relabelled, RELABELLED + reason)
+    reason = reason.mask(decisions != "", DECIDED)
     strays = ids.map(_stray_reasons(parcels, samples, pixel)).astype("string").fillna("")
     reason = (reason + "; " + strays).str.strip("; ")
     verdict = judged["verdict"].mask(relabelled, "kept").fillna("removed").where(sampled, "unused")
@@ -73,7 +84,7 @@ def parcel_verdicts(
         suggested_probability=judged["suggested_probability"].round(4),
         runner_up=judged["runner_up"],
         runner_up_probability=judged["runner_up_probability"].round(4),
-        clear_dates=ids.map(_clear_dates(samples)).astype("Int32"),
+        clear_dates=ids.map(clear.sum(axis=1)).astype("Int32"),
         pixels=ids.map(table_info(samples).pixels).fillna(0).astype(np.int64),
         samples=counts["size"].to_numpy(np.int32),
         samples_removed=(counts["size"] - counts["sum"]).to_numpy(np.int32),
@@ -84,3 +95,33 @@ def worst_first(parcels: gpd.GeoDataFrame) -> pd.DataFrame:
     """The ``VERDICT_COLUMNS`` by falling score, with the parcels that have none at the end."""
     declared = ["original_label"] * ("original_label" in parcels)
     return pd.DataFrame(parcels[VERDICT_COLUMNS + declared]).sort_values("score", ascending=False, kind="stable")
+
+
+def undecided(parcels: pd.DataFrame) -> pd.DataFrame:
+    """The judged parcels on which the analyst has not decided, worst first."""
+    waiting = (parcels["verdict"] != "unused") & ~parcels["reason"].str.startswith(DECIDED)
+    return parcels[waiting].sort_values("score", ascending=False, kind="stable")
+
+
+def doubtful(parcels: pd.DataFrame) -> pd.DataFrame:
+    """The undecided parcels that were removed, relabelled or left unsure, worst first."""
+    return undecided(
+        parcels[parcels["verdict"].isin(["removed", "unsure"]) | parcels["reason"].str.startswith(RELABELLED)]
+    )
+
+
+def scores_are_probabilities(method: str) -> bool:
+    """The other methods' scores only rank the labels."""
+    return method == "vote"
+
+
+def expected_wrong(parcels: pd.DataFrame, method: str) -> dict[str, float]:
+    """How many wrong labels to expect among the worst 10, 100 and 1,000 undecided parcels, and among all of them.
+
+    Each is a sum of probabilities, and its key is the number of parcels. Empty where scores are no probabilities.
+    """
+    sums = undecided(parcels[["verdict", "reason", "score"]])["score"].dropna().cumsum().to_numpy()
+    if not (scores_are_probabilities(method) and len(sums)):
+        return {}
+    counts = [*(count for count in SHORTLISTS if count < len(sums)), len(sums)]
+    return {str(count): round(float(sums[count - 1]), 1) for count in counts}
