@@ -162,24 +162,23 @@ def write_layers(
 
 
 def write_seasons(
-    cube: xr.DataArray,
+    seasons: dict[int | None, tuple[xr.DataArray, Alignment]],
     model: Model,
-    alignments: dict[int | None, Alignment],
     paths: dict[str, Path],
     runner: BlockRunner,
     within: Footprints | None,
     majority: int | None,
 ) -> MapCounts:
     """Map the latest season into ``paths`` and, if there are several, each one into files named after its year."""
-    seasons = {}
-    for year, alignment in alignments.items():
+    hectares = {}
+    for year, (cube, alignment) in seasons.items():
         work = BlockClassifier(model, alignment, "confidence" in paths, "probabilities" in paths)
         own = {layer: path.with_stem(f"{path.stem}_{year}") if year else path for layer, path in paths.items()}
         counts = write_layers(cube, work, own, runner, within, majority, f"Mapping {year or ''}".strip())
-        seasons[str(year)] = counts["hectares"]
+        hectares[str(year)] = counts["hectares"]
     if own != paths:
         for layer, path in paths.items():
             shutil.copyfile(own[layer], path)
         write_raster_styles(paths, model.classes)
-        counts["seasons"] = seasons
+        counts["seasons"] = hectares
     return counts

@@ -16,10 +16,10 @@ from rasterio.windows import Window
 from sits_clean.errors import InputError
 from sits_clean.features.alignment import Alignment
 from sits_clean.imagery.blocks import Arrays, block_windows
-from sits_clean.imagery.cube import describe, mosaic
+from sits_clean.imagery.cube import mosaic
 from sits_clean.imagery.foreign import as_cube
 from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE, smoothed_shares, summarise
-from sits_clean.mapping.suitability import require_likeness, season_alignments
+from sits_clean.mapping.suitability import require_likeness, seasons_to_map
 from sits_clean.model.trained import Model
 from sits_clean.runtime.compiled import kernel
 
@@ -140,7 +140,7 @@ def classify(cube: xr.DataArray, model: Model, *, smoothing: str | None = None) 
     (192, 192)
     """
     cube, model = as_cube(cube), model.smoothed(smoothing)
-    *others, alignment = season_alignments(describe(cube), model).values()
+    *others, (cube, alignment) = seasons_to_map(cube, model).values()
     if others:
         raise InputError("The cube holds several seasons. Select one with cube.sel(time=slice(...)), or use write_map.")
     require_likeness(cube, model, alignment)

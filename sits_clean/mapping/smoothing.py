@@ -17,11 +17,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sits_clean.features.derived import combined
 from sits_clean.model.envelope import COMPONENTS
 from sits_clean.runtime.compiled import kernel
 
-LINK, BANDWIDTH, PASSES = 0.88, 2.0, 2
+LINK, BANDWIDTH, PASSES = 0.92, 1.6, 2
 TILE, MARGIN, CELL = 256, 32, 16  # in pixels
 # A pixel is summed up in 16-bit planes: its likeliest classes, its principal components, and whether it is novel.
 RANKS = 4
@@ -52,12 +51,22 @@ def _rank(votes: np.ndarray, pixels: np.ndarray, bits: int, planes: np.ndarray) 
             planes[at, pixels[row]] = best[at] << bits | max(int(own[best[at]] / total * ((1 << bits) - 1) + 0.5), 1)
 
 
+@kernel
+def _project(x: np.ndarray, axes: np.ndarray, pixels: np.ndarray, planes: np.ndarray) -> None:
+    # Unlike a matrix product, this rounds a row alike in a batch of any size, so the blocks cannot change a map.
+    for row in range(len(x)):
+        a = b = c = d = np.float32(0)
+        for feature in range(len(axes)):
+            value, weights = x[row, feature], axes[feature]
+            a, b, c, d = a + value * weights[0], b + value * weights[1], c + value * weights[2], d + value * weights[3]
+        for component, total in enumerate((a, b, c, d)):
+            planes[RANKS + component, pixels[row]] = np.int64(total * STEPS_PER_DEVIATION) & 0xFFFF
+
+
 def summarise(x: np.ndarray, votes: np.ndarray, axes: np.ndarray, pixels: np.ndarray, planes: np.ndarray) -> None:
     """Fill the ranks and components of some ``pixels``. Only differences count, so a component may wrap around."""
     _rank(votes, pixels, _share_bits(votes.shape[1]), planes)
-    planes[RANKS:-1, pixels] = (
-        (combined(x, axes) * STEPS_PER_DEVIATION).clip(-1e9, 1e9).astype(np.int32).astype(np.uint16).T
-    )
+    _project(x, axes, pixels, planes)
 
 
 def _around(cells: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ import numpy as np
 import xarray as xr
 
 from sits_clean.errors import InputError
-from sits_clean.features.alignment import Alignment, whole_seasons
+from sits_clean.features.alignment import REACH, Alignment, whole_seasons, years_later
 from sits_clean.imagery.blocks import block_windows
-from sits_clean.imagery.cube import CubeInfo, describe
+from sits_clean.imagery.cube import describe
+from sits_clean.imagery.opening import during, unstepped
 from sits_clean.model.envelope import Envelope
 from sits_clean.model.trained import Model
 from sits_clean.parcels.footprints import Footprints
@@ -18,13 +19,24 @@ LEAST_RADIUS = 0.5  # of a band's standard deviation on each date, which allows 
 FEWEST_PIXELS = 200  # fewer could well be one lake or one town
 
 
-def season_alignments(cube: CubeInfo, model: Model) -> dict[int | None, Alignment]:
-    """Each whole season of the imagery by its year, for a model that learnt by season; otherwise the model's one."""
-    shifts = whole_seasons(model.schema, cube.schema) if model.seasons and cube.schema.dated else []
+def seasons_to_map(cube: xr.DataArray, model: Model) -> dict[int | None, tuple[xr.DataArray, Alignment]]:
+    """The images of each whole season by its year, for a model that learnt by season; otherwise of the model's one."""
+    info = describe(cube)
+    shifts = whole_seasons(model.schema, info.schema) if model.seasons and info.schema.dated else []
     if len(shifts) < 2:
-        return {None: model.aligned_with(cube.schema, cube.dropped_dates)}
-    year = model.schema.time()[0].item().year
-    return {year + shift: model.aligned_with(cube.schema, cube.dropped_dates, shift) for shift in shifts}
+        return {None: (cube, model.aligned_with(info.schema, info.dropped_dates))}
+    seasons: dict[int | None, tuple[xr.DataArray, Alignment]] = {}
+    for shift in shifts:
+        dates = years_later(model.schema.time(), shift)
+        season = during(cube, (dates[0] - REACH).item(), (dates[-1] + REACH).item())
+        seasons[dates[0].item().year] = season, model.aligned_with(describe(season).schema, years=shift)
+    return seasons
+
+
+def _has_gaps(values: np.ndarray) -> bool:
+    """Whether some pixel is missing on some dates only, which shows that the clouds were erased beforehand."""
+    missing = np.isnan(values)
+    return bool((missing.any(axis=-3) & ~missing.all(axis=-3)).any())
 
 
 def require_likeness(cube: xr.DataArray, model: Model, alignment: Alignment, within: Footprints | None = None) -> None:
@@ -35,9 +47,7 @@ def require_likeness(cube: xr.DataArray, model: Model, alignment: Alignment, wit
     """
     info, radius = describe(cube), max(model.envelope.radius, LEAST_RADIUS * len(model.schema) ** 0.5)
     envelope, settings = replace(model.envelope, radius=radius), info.settings
-    unmasked = (
-        model.imagery.masked and not info.masked and settings and settings.mask_rule != "none" and not settings.step
-    )
+    unmasked = model.imagery.masked and not info.masked and settings and settings.mask_rule != "none"
     windows = [window for window in block_windows(cube) if not within or within.in_block(window)]
     seen, alike = [], False
     for at in np.random.default_rng(0).permutation(len(windows))[:MOST_BLOCKS]:
@@ -48,8 +58,7 @@ def require_likeness(cube: xr.DataArray, model: Model, alignment: Alignment, wit
         values = values[:, :: values.shape[1] // PIXELS_PER_BLOCK | 1]
         x, usable = alignment.profiles(values)
         seen.append(x[usable])
-        # Gaps inside the profiles show that the clouds were erased beforehand.
-        unmasked = unmasked and not np.isnan(values[:, usable]).any()
+        unmasked = unmasked and not _has_gaps(unstepped(cube)[..., *window.toslices()].to_numpy())
         alike = alike or 2 * envelope.covers(seen[-1]).sum() > len(seen[-1])
         if alike and not unmasked:
             return

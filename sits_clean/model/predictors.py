@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sits_clean.errors import InputError, listed
-from sits_clean.features.derived import CONTRASTS, with_derived
+from sits_clean.features.differences import with_differences
 from sits_clean.settings.choices import CLASSIFIERS
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.forest import grow_compact_forest
@@ -15,6 +15,7 @@ from sits_clean.trees.walk import class_votes
 
 # Jittered copies help most up to the first number of parcels. From the second on they only blur the classes.
 JITTER_PARCELS = (60, 240)
+JITTER, UNMOVED_SHARE = 1.4, 1 / 3  # the unmoved copies keep the map true to the training parcels themselves
 JITTERED_ROWS, JITTERED_VALUES = 15_000, 2_000_000
 # The votes for a class under this fraction of an even share are raised, by at most this factor.
 RARE_SHARE, RARE_BOOST = 0.3, 2.0
@@ -29,14 +30,14 @@ class Estimator(Protocol):
 
 @dataclass(frozen=True)
 class TreePredictor:
-    """Trees that read a profile and what ``contrasts`` derives from it. Each class's votes count by its weight."""
+    """Trees that read a profile and the differences among its first dates. Each class's votes count by its weight."""
 
     trees: FlatTrees
-    contrasts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    differenced_dates: int = 0
     class_weights: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def votes(self, x: np.ndarray) -> np.ndarray:
-        votes = class_votes(self.trees, with_derived(x, self.contrasts))
+        votes = class_votes(self.trees, with_differences(x, self.differenced_dates))
         return votes * self.class_weights if (self.class_weights != 1).any() else votes
 
 
@@ -82,28 +83,27 @@ def jittered(examples: Examples, rng: np.random.Generator) -> Examples:
 
     With few parcels, a forest separates the classes by accidents of those parcels. The copies spread each class along
     the ways in which all classes vary, as a pooled covariance does in regularised discriminant analysis (Friedman
-    1989). The multiple is normal, with a standard deviation that falls from 1 to 0 as parcels become plentiful.
+    1989). The multiple is normal, with a standard deviation that falls to 0 as parcels become plentiful.
     """
-    spread = np.interp(np.log(len(np.unique(examples.groups))), np.log(JITTER_PARCELS), (1, 0))
+    spread = np.interp(np.log(len(np.unique(examples.groups))), np.log(JITTER_PARCELS), (JITTER, 0))
     if not spread:
         return examples
     x = examples.x
     departures = x - pd.DataFrame(x).groupby(examples.labels).transform("mean").to_numpy()
     copies = examples.take(np.tile(np.arange(len(x)), max(1, min(JITTERED_ROWS // len(x), JITTERED_VALUES // x.size))))
     donors = rng.choice(len(x), len(copies.x), p=examples.weights / examples.weights.sum())
-    return replace(copies, x=copies.x + spread * rng.normal(size=(len(donors), 1)) * departures[donors])
+    multiples = spread * rng.normal(size=len(donors)) * (rng.random(len(donors)) > UNMOVED_SHARE)
+    return replace(copies, x=copies.x + multiples[:, None] * departures[donors])
 
 
 def fit_forest(examples: Examples, seed: int, n_jobs: int | None, n_trees: int = 100) -> TreePredictor:
     """The default classifier. Rare classes get more say, since jitter and smoothing both favour the common ones."""
-    rng = np.random.default_rng(seed)
-    contrasts = rng.normal(size=(examples.dates, CONTRASTS)).astype(np.float32)
     shares = np.bincount(examples.labels, examples.weights, examples.n_classes) / examples.weights.sum()
     boosts = np.sqrt(RARE_SHARE / examples.n_classes / shares.clip(min=1e-9)).clip(1, RARE_BOOST)
-    seen = jittered(examples, rng)
-    x = with_derived(seen.x, contrasts)
+    seen = jittered(examples, np.random.default_rng(seed))
+    x = with_differences(seen.x, seen.dates)
     trees = grow_compact_forest(x, seen.labels, seen.weights, seen.n_classes, n_trees=n_trees, seed=seed, n_jobs=n_jobs)
-    return TreePredictor(trees, contrasts, boosts)
+    return TreePredictor(trees, seen.dates, boosts)
 
 
 def _named_estimator(name: str, seed: int, n_jobs: int | None) -> Estimator:

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import BaseModel, Field, StrictInt, StrictStr
 
 from sits_clean.errors import InputError
-from sits_clean.features.derived import derived_count
+from sits_clean.features.differences import difference_count
 from sits_clean.features.legend import MAX_CODE, MapClass
 from sits_clean.features.schema import Schema
 from sits_clean.model.envelope import Envelope
@@ -38,7 +38,6 @@ TREE_ARRAYS = {
     "vote_weight": np.float64,
 }
 ARRAYS = TREE_ARRAYS | {"prototypes": np.float32, "scale": np.float32}
-PREDICTOR_ARRAYS = {"contrasts": np.float32, "class_weights": np.float64}  # not in version 1
 DAMAGE = (
     *(ValueError, KeyError, TypeError, EOFError, OSError, MemoryError, OverflowError, RuntimeError),
     *(SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
@@ -68,6 +67,8 @@ class _Metadata(_Version):
     imagery: ImageryMemory = ImageryMemory()
     seasons: list[StrictInt] = []
     nearest_dates: bool = True
+    differenced_dates: Annotated[StrictInt, Field(ge=0)] = 0
+    class_weights: list[Annotated[float, Field(gt=0, lt=1e9)]] = []
 
 
 def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> None:
@@ -85,7 +86,7 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
     --------
     >>> save_model(model, folder / "crops.npz")
     """
-    path, schema, trees = Path(path), model.schema, model.trees
+    path, schema, predictor = Path(path), model.schema, model.tree_predictor
     metadata = _Metadata(
         format_version=FORMAT_VERSION,
         classifier=model.classifier,
@@ -99,6 +100,8 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
         imagery=model.imagery,
         seasons=list(model.seasons),
         nearest_dates=model.nearest_dates,
+        differenced_dates=predictor.differenced_dates,
+        class_weights=predictor.class_weights.tolist(),
     )
     with staged_folder(path.parent, [path.name], overwrite) as folder, (folder / path.name).open("wb") as file:
         np.savez(
@@ -106,8 +109,7 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
             metadata=np.frombuffer(metadata.model_dump_json().encode(), np.uint8),
             prototypes=model.envelope.prototypes,
             scale=model.envelope.scale,
-            **{name: getattr(trees, name) for name in TREE_ARRAYS},
-            **{name: getattr(model.predictor, name) for name in PREDICTOR_ARRAYS},
+            **{name: getattr(predictor.trees, name) for name in TREE_ARRAYS},
         )
 
 
@@ -156,21 +158,17 @@ def _read(path: Path) -> Model:
         if (version := _Version.model_validate_json(text).format_version) > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, from a later release. Upgrade sits-clean.")
         metadata = _Metadata.model_validate_json(text)
-        kinds = ARRAYS | (PREDICTOR_ARRAYS if "contrasts.npy" in archive.namelist() else {})
-        arrays = {name: array(name) for name in kinds}
+        arrays = {name: array(name) for name in ARRAYS}
     for name, values in arrays.items():
-        _require(
-            values.dtype == kinds[name] and values.ndim == 1 + (name in ("prototypes", "contrasts")), f"bad {name}"
-        )
+        _require(values.dtype == ARRAYS[name] and values.ndim == 1 + (name == "prototypes"), f"bad {name}")
     envelope = Envelope(np.ascontiguousarray(arrays.pop("prototypes")), arrays.pop("scale"), metadata.radius)
     _require(envelope.prototypes.shape[1] == len(envelope.scale) == len(metadata.features), "bad prototypes")
     _require(len(envelope.prototypes), "no prototypes")
-    trees = FlatTrees(**{name: arrays.pop(name) for name in TREE_ARRAYS}, n_classes=len(metadata.classes))
-    predictor = TreePredictor(trees, **{name: np.ascontiguousarray(values) for name, values in arrays.items()})
-    contrasts, weights = predictor.contrasts, predictor.class_weights
-    _require(len(contrasts) <= len(metadata.features) and (len(contrasts) or not contrasts.shape[1]), "bad contrasts")
-    _require(len(weights) in (0, trees.n_classes) and ((weights > 0) & (weights < 1e9)).all(), "bad class weights")
-    _check_trees(trees, len(metadata.features) + derived_count(contrasts))
+    trees, dates = FlatTrees(**arrays, n_classes=len(metadata.classes)), metadata.differenced_dates
+    _require(dates <= len(metadata.features), "more dates than features")
+    _require(len(metadata.class_weights) in (0, trees.n_classes), "bad class weights")
+    _check_trees(trees, len(metadata.features) + difference_count(dates))
+    predictor = TreePredictor(trees, dates, np.array(metadata.class_weights))
     classes = tuple(MapClass(**entry.model_dump()) for entry in metadata.classes)
     _require(len({entry.code for entry in classes}) == len(classes), "a class code twice")
     return Model(

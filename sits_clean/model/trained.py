@@ -35,14 +35,18 @@ class Model:
     notes: tuple[str, ...] = ()  # how training understood its table; not saved
 
     @property
-    def trees(self) -> FlatTrees:
+    def tree_predictor(self) -> TreePredictor:
         if not isinstance(self.predictor, TreePredictor):
             raise InputError(
                 f"A {self.classifier} can only be stored as a pickle, which runs code when it is opened, so it cannot "
                 "be saved as a model file. Keep the training table and fit it again, or use a built-in classifier, "
                 "RandomForestClassifier or ExtraTreesClassifier."
             )
-        return self.predictor.trees
+        return self.predictor
+
+    @property
+    def trees(self) -> FlatTrees:
+        return self.tree_predictor.trees
 
     @property
     def features(self) -> list[str]:

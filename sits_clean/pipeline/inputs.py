@@ -19,7 +19,7 @@ from sits_clean.formats.geopackage import MAX_COLUMNS, refuse_open
 from sits_clean.formats.labels import sorted_classes
 from sits_clean.imagery.cube import FROM_FILES, CubeInfo, describe
 from sits_clean.imagery.foreign import as_cube
-from sits_clean.imagery.opening import open_imagery
+from sits_clean.imagery.opening import open_imagery, unstepped
 from sits_clean.model.predictors import Estimator
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import read_area, read_parcels, second_file
@@ -81,7 +81,12 @@ def open_inputs(
     info = describe(cube)
     grid, tables = info.grid, 0
     parcels = read_parcels(recipe.parcels if table is None else table, cube=grid, **values_of(recipe, ParcelSettings))
-    require_room(match_seasons(info.schema, parcels[parcels["reason"] == ""], recipe.season).schema, parcels)
+    require_room(
+        match_seasons(
+            info.schema, describe(unstepped(cube)).schema, parcels[parcels["reason"] == ""], recipe.season
+        ).schema,
+        parcels,
+    )
     if recipe.memory is not None:  # only now is it known how much the parcels and samples take
         samples = expected_samples(parcels, grid, recipe.samples_per_class)
         tables = table_bytes(len(parcels), samples, len(info.schema), parcels["label"].nunique())

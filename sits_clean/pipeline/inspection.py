@@ -83,7 +83,7 @@ def inspect_inputs(
             found = read_parcels(parcels, label, grid, **options)
             notes += found.attrs["notes"]
             usable = found["reason"] == ""
-            seasons = schema and match_seasons(schema, found[usable], season)
+            seasons = schema and match_seasons(schema, schema, found[usable], season)
             if seasons:
                 require_room(seasons.schema, found)
                 found.loc[usable, "reason"] = seasons.reasons

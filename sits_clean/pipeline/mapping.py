@@ -18,7 +18,7 @@ from sits_clean.export.record import MapCounts
 from sits_clean.imagery.blocks import BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.foreign import as_cube
-from sits_clean.mapping.suitability import require_likeness, season_alignments
+from sits_clean.mapping.suitability import require_likeness, seasons_to_map
 from sits_clean.model.predictors import TreePredictor
 from sits_clean.model.trained import Model
 from sits_clean.parcels.reading import read_area
@@ -98,9 +98,9 @@ def write_map(
     )
     destination.refuse_finished()
     within = None if map_within is None else read_area(map_within, info.grid)
-    alignments = season_alignments(info, model)
-    for alignment in alignments.values():
-        require_likeness(cube, model, alignment, within)
+    seasons = seasons_to_map(cube, model)
+    for season, alignment in seasons.values():
+        require_likeness(season, model, alignment, within)
     arrays = [shapely.get_coordinates(within and within.shapes)]
     job = [cube_identity(cube), settings, confidence, model.classes, model.smoothing, model.schema]
     if isinstance(model.predictor, TreePredictor):
@@ -110,7 +110,7 @@ def write_map(
     with open_workspace(destination, fingerprint(info.files, job, arrays)) as work:
         paths = {layer: work.staged / name for layer, name in names.items()}
         runner = replace(runner or BlockRunner(), checkpoints=work.checkpoints)
-        counts = write_seasons(cube, model, alignments, paths, runner, within, settings.majority)
+        counts = write_seasons(seasons, model, paths, runner, within, settings.majority)
         work.publish(stale_companions(path, names.values()))
     return counts
 

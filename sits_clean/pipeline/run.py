@@ -23,7 +23,7 @@ from sits_clean.export.report import write_report
 from sits_clean.formats.geopackage import refuse_open
 from sits_clean.formats.labels import sorted_classes
 from sits_clean.imagery.blocks import BlockRunner, decoded_once
-from sits_clean.mapping.suitability import season_alignments
+from sits_clean.mapping.suitability import seasons_to_map
 from sits_clean.model.predictors import TreePredictor
 from sits_clean.model.trained import Model
 from sits_clean.model.training import legend_of
@@ -87,9 +87,7 @@ def _map(recipe: Recipe, inputs: Inputs, model: Model, folder: Path, runner: Blo
         layer: folder / f"{layer}.tif"
         for layer in ["landcover", "confidence", *["probabilities"] * recipe.probabilities]
     }
-    return write_seasons(
-        inputs.cube, model, season_alignments(inputs.info, model), paths, runner, inputs.within, recipe.majority
-    )
+    return write_seasons(seasons_to_map(inputs.cube, model), model, paths, runner, inputs.within, recipe.majority)
 
 
 def _validate(landcover: Path, trusted: gpd.GeoDataFrame, parcels: gpd.GeoDataFrame) -> Assessment:
@@ -184,8 +182,8 @@ def _job(rasters: Rasters, parcels: Parcels, settings: dict[str, Any], progress:
         open_workspace(destination, run_fingerprint(recipe, inputs, with_map)) as work,
         threadpool_limits(inputs.threads),
     ):
-        if with_map and not (recipe.memory or recipe.scheduler):
-            inputs = replace(inputs, cube=decoded_once(inputs.cube, work.checkpoints))
+        if with_map and not recipe.scheduler:
+            inputs = replace(inputs, cube=decoded_once(inputs.cube, work.scratch, in_memory=not recipe.memory))
         record = _produce(recipe, inputs, work, timed, with_map)
         publish(work, with_map)
     return record

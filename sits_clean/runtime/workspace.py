@@ -84,6 +84,11 @@ class Workspace:
     checkpoints: Path
     staged: Path
 
+    @property
+    def scratch(self) -> Path:
+        """For files that are of no use to a resumed job."""
+        return self.destination.hidden / "scratch"
+
     def stage(
         self,
         name: str,
@@ -141,7 +146,8 @@ def open_workspace(destination: Destination, fingerprint: str) -> Iterator[Works
         workspace.staged.mkdir()
         yield workspace
     finally:
-        shutil.rmtree(workspace.staged, ignore_errors=True)
+        for folder in (workspace.staged, workspace.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):  # only empty folders go
             workspace.checkpoints.rmdir()
             hidden.rmdir()

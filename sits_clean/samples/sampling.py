@@ -20,6 +20,7 @@ from sits_clean.imagery.blocks import Arrays, BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.grid import Grid
+from sits_clean.imagery.opening import unstepped
 from sits_clean.parcels.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.parcels.identity import scramble
 from sits_clean.samples.seasons import Seasons, match_seasons
@@ -218,15 +219,16 @@ def extract_samples(
     >>> len(extract_samples(cube, parcels, samples_per_class=100))
     500
     """
-    cube = as_cube(cube)
-    info = describe(cube)
+    # Regular steps are interpolated here, from the real dates, so that it is known which values were observed.
+    info = describe(cube := as_cube(cube))
+    images = describe(cube := unstepped(cube)).schema
     grid, settings = info.grid, validated(SamplingSettings, {"samples_per_class": samples_per_class, "season": season})
     if not {"parcel_id", "label", "code", "reason"} <= set(parcels.columns):
         raise InputError("These parcels have no ids and codes yet. Pass them through read_parcels first.")
     # Ids only order parcels whose shapes are the same.
     usable = parcels[parcels["reason"] == ""].sort_values("parcel_id", kind="stable").to_crs(grid.crs.to_wkt())
     _require_two_classes(usable["label"], "on the imagery", "check `label`, `where` and `classes`")
-    seasons = match_seasons(info.schema, usable, settings.season)
+    seasons = match_seasons(info.schema, images, usable, settings.season)
     timely = seasons.reasons == ""
     untimely, usable = (
         dict(zip(usable["parcel_id"][~timely], seasons.reasons[~timely].tolist(), strict=True)),

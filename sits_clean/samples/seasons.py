@@ -59,10 +59,13 @@ def _first_day(first: np.ndarray, last: np.ndarray) -> str:
     return "01-01"
 
 
-def match_seasons(schema: Schema, parcels: pd.DataFrame, season: str | None = None) -> Seasons:
-    """Divide a series into years that begin on the day ``season``, if its labels hold for different parts of it."""
+def match_seasons(schema: Schema, images: Schema, parcels: pd.DataFrame, season: str | None = None) -> Seasons:
+    """Divide a series into years that begin on the day ``season``, if its labels hold for different parts of it.
+
+    ``images`` has the real dates from which the series is interpolated, or is its own schema.
+    """
     time, (first, last) = schema.time(), _periods(parcels)
-    undivided, no_season = {0: align(schema, schema, years=0)}, np.zeros(len(parcels), int)
+    undivided, no_season = {0: align(schema, images, years=0)}, np.zeros(len(parcels), int)
     if not schema.dated:
         if season or (len(parcels) and first.max() > last.min()):
             raise InputError(
@@ -83,15 +86,15 @@ def match_seasons(schema: Schema, parcels: pd.DataFrame, season: str | None = No
         )
     if (throughout.all() or one_season) and not (season and span > YEAR + DAY):
         return Seasons(schema, undivided, no_season, np.where(valid, "", OTHER_TIME))
-    return _divided(schema, parcels, season or _first_day(first[valid], last[valid]))
+    return _divided(schema, images, parcels, season or _first_day(first[valid], last[valid]))
 
 
-def _divided(schema: Schema, parcels: pd.DataFrame, first_day: str) -> Seasons:
+def _divided(schema: Schema, images: Schema, parcels: pd.DataFrame, first_day: str) -> Seasons:
     time, (first, last) = schema.time(), _periods(parcels)
     years = np.arange(time[0].item().year - 1, time[-1].item().year + 2)
     edges = np.array([f"{year}-{first_day}" for year in years], "datetime64[D]")
     of_step = np.searchsorted(edges, time, "right") - 1
-    images = np.bincount(of_step, minlength=len(years) - 1)
+    steps = np.bincount(of_step, minlength=len(years) - 1)
     shared = (
         np.array(
             [
@@ -103,17 +106,17 @@ def _divided(schema: Schema, parcels: pd.DataFrame, first_day: str) -> Seasons:
                 for start, end in pairwise(edges)
             ]
         )
-        * (images > 0)[:, None]
+        * (steps > 0)[:, None]
     )
     # A label that holds for several seasons goes with the one that has the most images, and then with the latest.
-    rank = np.argsort(np.argsort(images, kind="stable"))
+    rank = np.argsort(np.argsort(steps, kind="stable"))
     own, valid = (shared * len(rank) + rank[:, None]).argmax(axis=0), shared.any(axis=0)
-    reference = max(np.unique(own[valid]), key=rank.__getitem__, default=images.argmax())
+    reference = max(np.unique(own[valid]), key=rank.__getitem__, default=steps.argmax())
     wanted = Schema.of_cube(list(schema.columns), time[of_step == reference])
     year = wanted.time()[0].item().year
-    whole = whole_seasons(wanted, schema)
+    whole = whole_seasons(wanted, images)
     reasons = np.select([~valid, ~np.isin(own - reference, whole)], [OTHER_TIME, PART_OF_SEASON], "")
     shifts = np.unique(own[reasons == ""] - reference).tolist()
     return Seasons(
-        wanted, {year + shift: align(wanted, schema, years=shift) for shift in shifts}, year + own - reference, reasons
+        wanted, {year + shift: align(wanted, images, years=shift) for shift in shifts}, year + own - reference, reasons
     )

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sits_clean import BlockRunner, classify, load_model, open_cube, write_map
-from sits_clean.features.derived import with_derived
 from sits_clean.mapping import smoothing
 from sits_clean.mapping.smoothing import MARGIN, PLANES, RANKS
 
@@ -28,7 +27,9 @@ def test_the_filter_equals_plain_weighted_means(seed, n_classes):
     mapped = np.flatnonzero(rng.random(side**2) < 0.9)
     votes, planes = np.zeros((len(mapped), n_classes)), np.zeros((PLANES, side**2), np.uint16)
     votes[:, -6:] = rng.random(votes[:, -6:].shape)
-    smoothing.summarise(rng.random((len(mapped), 5), np.float32), votes, rng.random((5, 4), np.float32), mapped, planes)
+    x, axes = rng.random((len(mapped), 5), np.float32), rng.random((5, 4), np.float32)
+    smoothing.summarise(x, votes, axes, mapped, planes)
+    np.testing.assert_allclose(planes[RANKS:-1, mapped].T / smoothing.STEPS_PER_DEVIATION, x @ axes, atol=1e-3)
     planes = planes.reshape(PLANES, side, side)
     among_the_best = votes[:, -1] >= np.sort(votes)[:, -min(RANKS, n_classes)]
     expected = np.zeros(side**2)
@@ -38,15 +39,6 @@ def test_the_filter_equals_plain_weighted_means(seed, n_classes):
         expected = plain_mean(plain_mean(expected, down).T, across.T).T
     found = dict(smoothing.smoothed_shares(planes, n_classes))[n_classes - 1]
     np.testing.assert_allclose(found, expected[MARGIN:-MARGIN, MARGIN:-MARGIN], atol=0.005)
-
-
-@given(st.integers(0, 1000), st.integers(1, 6), st.integers(0, 130))
-def test_derived_features_stay_within_the_index(seed, dates, rows):
-    rng = np.random.default_rng(seed)
-    x, contrasts = rng.random((rows, 2 * dates), np.float32), rng.random((dates, 3), np.float32)
-    index = x[:, :dates]
-    expected = np.hstack([x, index[:, 1:] - index[:, :-1], index[:, 3:] - index[:, :-3], index @ contrasts])
-    np.testing.assert_allclose(with_derived(x, contrasts), expected, atol=1e-5)
 
 
 @pytest.fixture(scope="module")

@@ -108,3 +108,12 @@ def test_every_unused_parcel_has_its_reason(tmp_path):
         "over its class's sample limit"
         in table_info(extract_samples(cube, parcels, samples_per_class=1)).unsampled.values()
     )
+
+
+def test_regular_steps_know_which_values_were_observed(scene):
+    cube = open_cube(scene.rasters, step=10)
+    samples = extract_samples(cube, read_parcels(scene.parcels, "crop", cube), samples_per_class=5)
+    # The images are 25 days apart, and each counts for the step nearest to it.
+    assert set(samples["observed"]) == {"oxoxxoxoxxoxoxxoxo"}
+    expected = cube.to_numpy().reshape(18, -1).T[samples["sample_id"] - 1]
+    assert np.array_equal(samples.filter(like="ndvi_"), expected)
