@@ -48,6 +48,21 @@ def split_rows(text: str, source: object) -> list[list[str]]:
     return rows
 
 
+def _unclear_mark(source: object, example: str, mark: str) -> InputError:
+    return InputError(
+        f"{source}: in numbers such as {example}, the '{mark}' could mark decimals or thousands. "
+        "Save the table without a thousands separator, or with four decimals."
+    )
+
+
+def _refuse_thousands_points(rows: list[list[str]], source: object) -> None:
+    """Where semicolons part the cells, 4.512 is how a spreadsheet shows a stored NDVI of 4512."""
+    numbers = [cell for row in rows for cell in row if re.fullmatch(r"-?\d+[.,]\d+", cell)]
+    points = [cell for cell in numbers if "." in cell]
+    if 2 * len(points) > len(numbers) and all(re.fullmatch(r"-?([1-9]|10)\.\d{3}", cell) for cell in points):
+        raise _unclear_mark(source, points[0], ".")
+
+
 def as_columns(rows: list[list[str]], source: object) -> pa.Table:
     if (width := max(map(len, rows), default=0)) > MAX_COLUMNS:
         raise InputError(f"{source} has {width} columns, over the limit of {MAX_COLUMNS}. Keep fewer.")
@@ -58,7 +73,10 @@ def split_cells(text: str, source: object) -> pa.Table:
     """``split_rows`` as columns. Arrow does that ten times sooner, if the rows and their quotes are regular."""
     with suppress(csv.Error, pa.ArrowInvalid):
         separator = _separator(text)
-        names = as_columns(_rows(text[:1_000_000], separator, HEAD_ROWS), source).column_names
+        head = _rows(text[:1_000_000], separator, HEAD_ROWS)
+        names = as_columns(head, source).column_names
+        if separator == ";":
+            _refuse_thousands_points(head, source)
         if names and text.count('"') % 2 == 0 and f'{separator} "' not in text:
             return pyarrow.csv.read_csv(
                 io.BytesIO(text.encode()),
@@ -96,17 +114,9 @@ def require_numbers(table: pd.DataFrame, source: object) -> pd.DataFrame:
     """The columns as floats; an error for a word among them, or for numbers that could be read in two ways."""
     texts = table.select_dtypes(exclude="number")
     sample = pd.Series(texts.head(HEAD_ROWS).to_numpy(object).ravel(), dtype="string").dropna()
-    grouped = sample.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
-    marked = sample[sample.str.contains(r"\d[.,]\d")]
-    for mark, other in (",.", ".,"):
-        unclear = marked[marked.str.contains(mark, regex=False)]
-        # Three decimals are common, so a point is in doubt only beside decimal commas or numbers of three digits.
-        doubt = mark == "," or marked.str.contains(other).any() or sample.str.fullmatch(r"\d{3}").any()
-        if len(unclear) and doubt and grouped[unclear.index].all():
-            raise InputError(
-                f"{source}: in numbers such as {unclear.iloc[0]}, the '{mark}' could mark decimals or thousands. "
-                "Save the table without a thousands separator, or with four decimals."
-            )
+    commas = sample[sample.str.contains(r"\d,\d")]
+    if len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+        raise _unclear_mark(source, commas.iloc[0], ",")
     numbers = {}
     for name, cells in texts.items():
         numbers[name], stray = as_numbers(cells)

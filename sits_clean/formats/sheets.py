@@ -20,6 +20,7 @@ from sits_clean.formats.text import require_file
 
 MAX_WORKBOOK_BYTES = 200_000_000
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+UNIT = r"[-–]|[(\[].*[)\]]"
 WHOLE_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.0+)?$"
 
 
@@ -29,6 +30,15 @@ def _cell_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def _rows(sheet: Any) -> list[list[str]]:
+    """A cell that is merged down a column holds for each of its rows."""
+    rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows if any(map(any, rows)) else []
+
+
 def read_workbook(path: Path, source: object) -> dict[str, list[list[str]]]:
     """The rows of each sheet that has any, as text."""
     import python_calamine
@@ -36,14 +46,14 @@ def read_workbook(path: Path, source: object) -> dict[str, list[list[str]]]:
     require_file(path, MAX_WORKBOOK_BYTES, source)
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+            sheets = {name: _rows(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names}
     except python_calamine.CalamineError as error:
         raise InputError(
             f"{source} is not a readable workbook ({error}). It may be truncated: save it again, or as CSV."
         ) from None
     if not any(sheets.values()):
         raise InputError(f"{source} is empty. Give a table with a header row.")
-    return {name: [list(map(_cell_text, row)) for row in rows] for name, rows in sheets.items() if rows}
+    return {name: rows for name, rows in sheets.items() if rows}
 
 
 def _header_row(rows: list[tuple]) -> int:
@@ -61,7 +71,7 @@ def _tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def under_header(cells: pa.Table, source: object) -> pd.DataFrame:
-    """The table among a sheet's cells, without titles, empty rows, empty columns and repeats of its header."""
+    """The table among a sheet's cells, without titles, units, empty rows and columns, or repeats of its header."""
     columns = list(map(_tidy, cells.columns))
     filled = np.array([pc.is_valid(column).to_numpy() for column in columns]).any(axis=0)
     if not filled.any():
@@ -70,7 +80,8 @@ def under_header(cells: pa.Table, source: object) -> pd.DataFrame:
     cells = cells if filled.all() else cells.filter(filled)
     head = list(zip(*cells[:HEAD_ROWS].to_pydict().values(), strict=True))
     header = _header_row(head)
-    names, cells = head[header], cells[header + 1 :]
+    units = any(all(re.fullmatch(UNIT, cell) for cell in row if cell) for row in head[header + 1 : header + 2])
+    names, cells = head[header], cells[header + 1 + units :]
     same = [pc.equal(column, name).fill_null(False) for column, name in zip(cells, names, strict=True) if name]
     if pc.any(repeats := reduce(pc.and_, same)).as_py():
         cells = cells.filter(pc.invert(repeats))

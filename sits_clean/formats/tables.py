@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from sits_clean.errors import InputError
+from sits_clean.errors import InputError, listed
 from sits_clean.formats.delimited import as_columns, split_cells
 from sits_clean.formats.files import ARCHIVE_SUFFIXES, is_markup, refuse_other_archive, unpacked
 from sits_clean.formats.selection import EVERYTHING, Layer, Selection, select_rows, several_layers
@@ -44,9 +44,10 @@ def read_tables(path: Path, selection: Selection = EVERYTHING) -> dict[str, pd.D
     try:
         with ExitStack() as opened, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # GDAL's remarks on open rings or measured shapes; all are repaired
-            layers = selection.among(_layers(path, str(path), selection, opened), path)
+            found = _layers(path, str(path), selection, opened)
+            layers = selection.among(found, path)
             uses = Counter(layer.name for layer in layers)
-            return {
+            tables = {
                 layer.name if uses[layer.name] == 1 else f"{layer.source}:{layer.name}": _read(layer, selection)
                 for layer in layers
             }
@@ -57,6 +58,11 @@ def read_tables(path: Path, selection: Selection = EVERYTHING) -> dict[str, pd.D
         if "not recognized as" in cause and path.suffix.lower() not in VECTOR_SUFFIXES:
             raise InputError(f"{path} is not a table or a vector file. Give CSV, Excel or a GeoPackage.") from None
         raise InputError(f"{path} cannot be read ({cause}). It may be truncated: copy or export it again.") from None
+    skipped = {layer.source for layer in found if layer.shapes} - {layer.source for layer in layers}
+    if skipped and not selection.layers:
+        notes = next(iter(tables.values())).attrs.setdefault("notes", [])
+        notes.append(f"Not read, for lack of the column '{selection.column}': {listed(sorted(skipped))}.")
+    return tables
 
 
 def read_table(path: Path, selection: Selection = EVERYTHING) -> pd.DataFrame:
@@ -115,4 +121,4 @@ def _members(folder: Path, source: str) -> list[Path]:
     for suffixes in MEMBER_KINDS:
         if members := [file for file in files if file.suffix.lower() in suffixes]:
             return members
-    raise InputError(f"{source} holds no table and no vector file. Give a Shapefile, GeoPackage or CSV file.")
+    raise InputError(f"{source} holds no table and no vector file. Give one, or unpack the raster that it holds.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
 import rasterio.features
 import shapely
@@ -17,6 +18,8 @@ from sits_clean.formats.files import first_bytes, refuse_remote
 from sits_clean.formats.selection import bounds_in, known_crs
 from sits_clean.formats.text import require_file
 from sits_clean.imagery.grid import Grid
+from sits_clean.parcels.classes import read_class_table
+from sits_clean.settings.parcels import ParcelSettings
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".img", ".jp2", ".asc", ".bil", ".gtiff", ".nc", ".png", ".rst"}
 MAX_PIXELS = 200_000_000
@@ -36,16 +39,17 @@ def _window_on(grid: Grid, raster: Any, crs: Any) -> Window | None:
     return wanted.intersection(whole) if intersect(wanted, whole) else None
 
 
-def read_regions(path: Path, grid: Grid, crs: Any = None) -> gpd.GeoDataFrame:
+def read_regions(path: Path, grid: Grid, settings: ParcelSettings) -> gpd.GeoDataFrame:
     """The regions of equal value that lie on the grid, with that value in the column ``value``.
 
-    In a map without a nodata value, the usual fill values mean unlabelled, unless under two classes would be left.
+    In a map without a nodata value, the usual fill values mean unlabelled, unless the class table names them or
+    under two classes would be left.
     """
     require_file(path)
     refuse_remote(path, path)
     try:
         with warnings.catch_warnings(action="ignore"), rasterio.open(path.resolve()) as raster:
-            crs = known_crs(path, raster.crs and raster.crs.to_wkt(), crs)
+            crs = known_crs(path, raster.crs and raster.crs.to_wkt(), settings.parcels_crs)
             if raster.count != 1:
                 raise InputError(f"{path} has {raster.count} bands. Give a map with one band of class codes.")
             window = _window_on(grid, raster, crs)
@@ -66,9 +70,12 @@ def read_regions(path: Path, grid: Grid, crs: Any = None) -> gpd.GeoDataFrame:
         raise InputError(f"{path} holds fractions, so it is no land-cover map. Give a map of class codes.")
     notes = []
     fill = [value for value in USUAL_FILL if untagged and value in values]
+    if fill and settings.classes:
+        names = read_class_table(settings.classes, pd.Series(values), "value", settings.encoding).names
+        fill = [value for value in fill if not names.get(str(value))]
     if fill and len(values) - len(fill) >= 2:
         labelled &= ~np.isin(band.data, fill)
-        notes.append(f"{path.name} has no nodata value; {listed(fill)} was taken as unlabelled.")
+        notes.append(f"{path.name} has no nodata value, so {listed(fill)} is no class, unless `classes` names it.")
     # GDAL traces only some integer types, so it gets each value's rank.
     ranks = np.empty(band.shape, np.uint8 if len(values) < 256 else np.int32)
     for row, line in zip(ranks, band.data, strict=True):

@@ -60,7 +60,7 @@ def _layers(source: Reference, settings: ParcelSettings, grid: Grid) -> dict[str
         table = source.set_crs(known_crs(name, source.crs, crs), allow_override=True)
         return {name: select_rows(table, where, name)}
     if is_raster(Path(source)):
-        return {Path(source).stem: select_rows(read_regions(Path(source), grid, crs), where, name)}
+        return {Path(source).stem: select_rows(read_regions(Path(source), grid, settings), where, name)}
     selection = Selection(
         settings.layer, settings.label, where, grid, crs, settings.engine, (settings.id,), settings.encoding
     )

@@ -41,7 +41,7 @@ def described_rows(table: pd.DataFrame, crs: object) -> gpd.GeoDataFrame:
 def _added(columns: pd.Index, known: set[str]) -> list[str]:
     """The analyst's columns. A GIS adds them after ``decision``, where even a name that this program uses is theirs."""
     names = list(map(folded, columns))
-    last = names.index("decision") if names.index("parcel_id") < names.index("decision") else len(names)
+    last = names.index("decision") if "verdict" in names[: names.index("decision")] else len(names)
     return [name for at, name in enumerate(columns) if name != "geometry" and (names[at] not in known or at > last)]
 
 
@@ -73,8 +73,9 @@ def read_review(path: Path, parcels: gpd.GeoDataFrame, notes: bool) -> gpd.GeoDa
         if not decision or not match_column(table.columns, "parcel_id"):
             raise InputError(f"{path} lacks the column parcel_id or decision. Restore them, or move the file away.")
         aside = layer == SET_ASIDE_LAYER
-        added = [name for name in table if name not in DESCRIPTION] if aside else _added(table.columns, known)
-        added = added if notes and own else []
+        added: list[str] = []
+        if notes and own:
+            added = [name for name in table if name not in DESCRIPTION] if aside else _added(table.columns, known)
         if package:
             table = _filled_rows(path, layer, [decision, *added])
         rows = described_rows(table, parcels.crs)

@@ -28,6 +28,11 @@ PATH_KEYS = {
 }
 
 
+def _with_plain_spaces(text: str) -> str:
+    """Text pasted from a web page has no-break spaces around its keys, which TOML does not allow."""
+    return re.sub(r"(?m)^[^\"'=\n]*=[ \xa0]*", lambda start: start[0].replace("\xa0", " "), text)
+
+
 def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Keys in any letter case, with dashes or underscores. Headings such as [imagery] only group them."""
     for key, value in table.items():
@@ -41,7 +46,7 @@ def _located(key: str, value: Any, recipe: Path) -> Any:
     """A path, or a list of them, as seen from the recipe's folder."""
     if isinstance(value, list):
         return [_located(key, item, recipe) for item in value]
-    if not isinstance(value, str) or (key == "aoi" and re.fullmatch(r"[-+\d.,;eE\s]+", value)):
+    if not isinstance(value, str) or "://" in value or (key == "aoi" and re.fullmatch(r"[-+\d.,;eE\s]+", value)):
         return value
     if not value.isprintable() or not value:
         raise InputError(
@@ -56,7 +61,7 @@ def read_recipe(path: str | Path, **overrides: Any) -> Recipe | StudyRecipe:
     """The settings in a TOML file, its paths being relative to it. ``overrides`` replace the file's values."""
     path = Path(path)
     try:
-        entries = list(_flat(tomllib.loads(read_text(path, MAX_BYTES))))
+        entries = list(_flat(tomllib.loads(_with_plain_spaces(read_text(path, MAX_BYTES)))))
     except InputError:
         raise
     except (ValueError, RecursionError) as error:

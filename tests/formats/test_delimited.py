@@ -31,6 +31,7 @@ def saved(separator=",", decimal=".", newline="\n", before=(), between=(), after
         (saved(before=["Field survey, spring 2021", ""]), "utf-8"),
         (saved(";", ",", before=["Survey;;;", ";;;"], between=[";;;", ""], after=[";;;"]), "utf-8"),
         (saved(newline=",,\n"), "utf-8"),
+        (saved(between=[",,-,(NDVI)"]), "utf-8"),
         (saved(after=["parcel,label,d1,d2"]), "utf-8"),
     ],
 )
@@ -49,6 +50,7 @@ def test_every_way_of_saving_gives_the_same_table(tmp_path, text, encoding):
         ("", "is empty"),
         ("a,b,a\n1,2,3\n", "two columns named 'a'"),
         ('label,d1\nx,"1,234"\ny,987\n', "decimals or thousands"),
+        ("label;d1\nx;1.234\ny;4.500\n", "decimals or thousands"),
         ('label,d1\n"x,1\n', "quotes"),
     ],
 )

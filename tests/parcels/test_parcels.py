@@ -177,6 +177,14 @@ def test_national_registers(shared, path, label, crs, classes, example):
     assert example in parcels["label"].dropna().tolist()
 
 
+def test_the_class_table_makes_a_class_of_zero(scene, tmp_path):
+    (tmp_path / "classes.csv").write_text("code,name\n0,water\n1,trees\n2,grass\n")
+    old = write_raster(tmp_path / "old.tif", true_crops().astype("uint8"))
+    assert set(read_parcels(old, None, scene.cube)["label"]) == {1, 2}
+    parcels = read_parcels(old, None, scene.cube, classes=tmp_path / "classes.csv")
+    assert set(parcels["label"]) == {"water", "trees", "grass"}
+
+
 def test_where_applies_to_tables_and_old_maps_too(scene, tmp_path):
     assert len(read_parcels(register().set_index("field"), "crop", scene.cube, id="field", where="crop = 'soy'")) == 21
     old = write_raster(tmp_path / "old.tif", np.where(true_crops() == 0, -9999, true_crops()).astype("int16"))

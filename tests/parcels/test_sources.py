@@ -38,11 +38,13 @@ def test_several_files_a_folder_an_archive_and_layers(grid, tmp_path):
     north.to_file(folder / "north.shp")
     south.astype({"field": str}).to_file(folder / "south.gpkg")
     (folder / "codes.csv").write_text("crop,name\nsoy,soya\n")
+    register()[["geometry"]].dissolve().to_file(folder / "outline.gpkg")
     archives = [shutil.make_archive(tmp_path / "all", kind, folder) for kind in ("zip", "gztar")]
     for source in ([folder / "north.shp", folder / "south.gpkg", folder / "north.shp"], folder, *archives):
         parcels = read_parcels(source, "crop", grid)
         assert_is_the_register(parcels)
         assert parcels["layer"].tolist() == ["north"] * 32 + ["south"] * 32
+    assert "lack of the column 'crop'" in parcels.attrs["notes"][1] and "outline" in parcels.attrs["notes"][1]
     assert parcels["parcel_id"][32:].tolist() == read_parcels(south, "crop", grid)["parcel_id"].tolist()
 
     north.to_file(tmp_path / "both.gpkg", layer="north")

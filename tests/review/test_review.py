@@ -72,7 +72,7 @@ def test_decisions_follow_the_ground_when_ids_change(scene, out, tmp_path):
 def test_the_flag_wins_and_the_other_decision_is_kept(scene, out, tmp_path):
     ids = reviewed(out)["parcel_id"]
     decide(out / "review.gpkg", {1: "remove", 2: "remove"})
-    (tmp_path / "mine.csv").write_text(f"Parcel_ID;Decision\n{ids[1]};keep\n{ids[3]};remove\n{ids[4]};\n")
+    (tmp_path / "mine.csv").write_text(f"Parcel ID;Decision\n{ids[1]};keep\n{ids[3]};remove\n{ids[4]};\n")
     for flags in (["--review", tmp_path / "mine.csv"], []):
         scene.run(out, *QUICK, *flags)
         assert decisions_in(out) == {1: "keep", 2: "remove", 3: "remove"}

@@ -232,3 +232,9 @@ def test_a_table_cut_off_in_a_row_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("label,d1,d2,d3\n" + "a,0.1,0.2,0.3\n" * 20 + "b,0.1,0.")
     with pytest.raises(InputError, match="truncated"):
         read_samples(tmp_path / "t.csv")
+
+
+def test_a_label_merged_over_several_rows_of_a_workbook_holds_for_each(tmp_path):
+    table = pd.DataFrame({"label": ["soy", "soy", "rye"], "parcel": [1, 2, 3], "d1": 0.1, "d2": 0.2, "d3": 0.3})
+    table.set_index(["label", "parcel"]).to_excel(tmp_path / "t.xlsx", merge_cells=True, startrow=2, startcol=1)
+    assert read_samples(tmp_path / "t.xlsx")["label"].tolist() == ["soy", "soy", "rye"]
