@@ -55,6 +55,7 @@ class RunRecord(TypedDict):
     counts: Counts
     classes: list[dict[str, Any]]  # the legend, with each class's counts
     cleaning: NoiseEstimates
+    expected_wrong: dict[str, float]  # the wrong labels to expect among so many of the worst undecided parcels
     accuracy: HeldOutAccuracy | None
     validation: Assessment | None
     map: MapCounts | None  # None for `check`

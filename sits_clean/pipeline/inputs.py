@@ -33,7 +33,7 @@ from sits_clean.settings.parcels import ParcelSettings
 from sits_clean.settings.stages import Recipe
 
 REVIEW = "review.gpkg"
-OWN_COLUMNS = 18  # the most that a result has beside a profile or a parcel's attributes
+OWN_COLUMNS = 20  # the most that a result has beside a profile or a parcel's attributes
 # These change how a run goes about its work, not its results.
 OPERATIONAL = {"out", "overwrite", "jobs", "memory", "scheduler"}
 

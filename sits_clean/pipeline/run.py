@@ -48,7 +48,7 @@ from sits_clean.pipeline.record import (
 )
 from sits_clean.pipeline.resources import release_memory
 from sits_clean.pipeline.results import RECORD, publish, result_names, write_vectors
-from sits_clean.review.verdicts import parcel_verdicts
+from sits_clean.review.verdicts import expected_wrong, parcel_verdicts
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.runtime.workspace import Destination, Workspace, open_workspace, write_json
 from sits_clean.samples.cleaning import DETAIL_COLUMNS, ROW_COLUMNS
@@ -146,6 +146,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, wi
         counts=describe_counts(parcels, samples),
         classes=describe_classes(parcels, samples, pd.DataFrame(legend)),
         cleaning=table_info(samples).noise,
+        expected_wrong=expected_wrong(parcels, recipe.method),
         accuracy=accuracy,
         validation=validation,
         map=mapped,
