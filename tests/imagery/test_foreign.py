@@ -41,6 +41,7 @@ def check(array, expected=CLEAR, days=DAYS):
         foreign(INT, nodata=1234).chunk(time=1, x=7),
         foreign(INT, _FillValue=1234, scale_factor=1e-4),
         foreign(CLEAR * 100),
+        foreign(INT.astype(">i2"), nodata=1234),
         foreign(np.concatenate([CLEAR[:3], CLEAR[3:] * 10_000])),
         foreign().rename(x="easting", y="northing", time="date").transpose(),
         foreign().isel(y=slice(None, None, -1), time=[3, 1, 0, 5, 4, 2]),

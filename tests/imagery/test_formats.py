@@ -84,6 +84,12 @@ def test_netcdf_as_xarray_writes_it(tmp_path, units, per_day, first, calendar):
     assert grid_of(cube).transform == PLACE
 
 
+def test_netcdf_with_x_before_y_is_not_swapped(tmp_path):
+    dataset(np.array(DAYS, "datetime64[ns]")).transpose("time", "x", "y").to_netcdf(tmp_path / "a.nc", engine="scipy")
+    with pytest.raises(InputError, match="in the order x, y"):
+        open_cube(tmp_path)
+
+
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_zarr(tmp_path):
     dataset(np.array(DAYS, "datetime64[ns]")).to_zarr(tmp_path / "cube.zarr")

@@ -140,6 +140,19 @@ def test_inverted_masks_beside_red_and_near_infrared(tmp_path):
     assert_cube(open_cube(tmp_path, mask_rule="zero"), CLEAR, atol=1e-6)
 
 
+def test_a_second_band_of_flags_is_a_mask(tmp_path):
+    write_series(tmp_path, np.stack([np.where(CLOUD, 0.01, NDVI), ~CLOUD], axis=1))
+    refused(tmp_path, "look like cloud")
+    assert_cube(open_cube(tmp_path, mask_rule="zero"), CLEAR)
+
+
+def test_all_bands_beside_another_index(tmp_path):
+    write_series(tmp_path, INT, "evi_{}.tif")
+    write_series(tmp_path, RED, "swir_{}.tif")
+    assert_cube(cube := open_cube(tmp_path, extra_bands="all"), [NDVI, RED])
+    assert list(describe(cube).schema.columns) == ["evi", "swir"]
+
+
 def test_a_rule_needs_a_mask_and_an_unknown_mask_needs_a_rule(tmp_path):
     write_series(tmp_path, INT)
     assert not describe(open_cube(tmp_path)).masked

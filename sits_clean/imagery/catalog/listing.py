@@ -75,8 +75,6 @@ def _spare_bands(
     if scenes := product_bands(files, layers, settings):
         return [band for band in scenes[0] if all(band in others for others in scenes)]
     roles = {layer: role_of(layer) for layer in layers} if roles is None else roles
-    if not (settings.red or {"ndvi", "unnamed", "red", "other"} & set(roles.values())):
-        return []  # the only bands are indices, of which one is the series itself
     numbered = (settings.red or "").isdigit() and [layer.source.count for layer in layers if roles[layer] != "mask"]
     return spectral_bands(roles) or [str(number) for number in range(1, min(numbered or [0]) + 1)]
 

@@ -59,6 +59,9 @@ def index_name(*names: str) -> str:
 def role_of(layer: Layer) -> str:
     """``ndvi``, ``red``, ``nir``, ``mask``, another ``index``, some ``other`` band, or ``unnamed``."""
     names = names_of(layer)
+    # Some services add a second band of flags that says where the first has values.
+    if (layer.band, layer.source.count, layer.description) == (2, 2, "") and _holds_flags(layer, strictly=True):
+        return "mask"
     # NDVI often inherits the description of a band that it was computed from.
     if layer.source.count == 1 and has_word(names[1], "ndvi"):
         names[0] = ""
@@ -114,10 +117,11 @@ def _holds_flags(layer: Layer, strictly: bool) -> bool:
 def spectral_bands(roles: dict[Layer, str]) -> list[str]:
     """The names of the spectral bands and other indices that are as numerous as any, less those made for the air."""
     counts: Counter[str] = Counter()
+    beside_ndvi = "ndvi" in roles.values()  # without it, another index may be the series itself
     spectral = {layer.source for layer, role in roles.items() if role in ("red", "nir", "other", "index")}
     for layer in (layer for layer, role in roles.items() if layer.source in spectral and role not in ("ndvi", "mask")):
         if roles[layer] == "index":
-            counts[index_name(*names_of(layer))] += 1
+            counts.update([index_name(*names_of(layer))] if beside_ndvi else [])
         elif match := next(filter(None, (_COLOUR.search(n) or _BAND.search(n) for n in names_of(layer)[:3])), None):
             counts[match[0]] += 1
     # Sentinel-2 measures aerosols, water vapour and cirrus in bands 1, 9 and 10.

@@ -113,6 +113,8 @@ def _arranged(array: xr.DataArray) -> xr.DataArray:
     array = _centred(array) if "epsg" in array.coords and {"x", "y"} <= set(array.dims) else array
     array = array.reset_coords(drop=True).rename({dim: axis for dim, axis in names.items() if dim != axis})
     array = array.assign_coords(time=time, spatial_ref=xr.Variable((), 0, mapping))
+    if array.dtype == np.float16 or not array.dtype.isnative:  # the kernels take neither
+        array = array.astype(np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder("="))
     flipped = [axis for axis, sign in (("x", 1), ("y", -1)) if sign * float(array[axis][-1] - array[axis][0]) < 0]
     return array.isel(dict.fromkeys(flipped, slice(None, None, -1))).transpose(..., "time", "y", "x")
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rasterio
+from rasterio.env import get_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 
@@ -17,6 +18,7 @@ from sits_clean.runtime.threads import WARNINGS_LOCK
 
 MAX_IDLE = 150  # macOS allows a process 256 open files
 CACHE_BYTES = 128 * 2**20
+REOPEN_VALUES = 1_500_000
 _LOCK = threading.Lock()
 _KEPT: weakref.WeakSet[DatasetReader] = weakref.WeakSet()
 
@@ -47,7 +49,7 @@ class Handles:
 
     def __init__(self, disk: Path, path: str, driver: str, options: dict[str, str]) -> None:
         self._file = disk, path, driver, options
-        self._idle: list[tuple[DatasetReader, tuple[int, ...]]] = []
+        self._idle: list[tuple[DatasetReader, tuple[int, ...], int]] = []
 
     def __reduce__(self) -> tuple:
         return Handles, self._file
@@ -56,19 +58,22 @@ class Handles:
         return Handles(*self._file[:3], self._file[3] | options)
 
     @contextmanager
-    def borrowed(self) -> Iterator[DatasetReader]:
-        """A dataset for this thread alone."""
+    def borrowed(self, values: int, continues_strips: bool) -> Iterator[DatasetReader]:
+        """A dataset for this thread alone, to read so many values from, perhaps in the strips of the last read."""
         disk, path, driver, options = self._file
         status = disk.stat()
         # A dataset is no use for a file that has changed, nor in a forked process, which shares its position.
         version = os.getpid(), status.st_size, status.st_mtime_ns
         with _LOCK:
-            dataset, opened = self._idle.pop() if self._idle else (None, None)
-        if dataset is None or opened != version:
+            dataset, opened, read = self._idle.pop() if self._idle else (None, None, 0)
+        # GDAL keeps all that an open dataset has decoded. Outside `small_cache`, reopening costs less than that.
+        stale = read > REOPEN_VALUES and get_gdal_config("GDAL_CACHEMAX") > CACHE_BYTES + 2 * STRIP_BYTES
+        if dataset is None or opened != version or (stale and not continues_strips):
+            read = 0
             with environment():
                 dataset = open_quietly(path, [driver], **options)
         yield dataset
         with _LOCK:
             if dataset in _KEPT or len(_KEPT) < MAX_IDLE:
                 _KEPT.add(dataset)
-                self._idle.append((dataset, version))
+                self._idle.append((dataset, version, read + values))

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,8 +35,9 @@ class RasterSource(Source):
     reductions: tuple[int, ...] = ()  # of the overviews that a JPEG 2000 file has by its nature
 
     def read(self, bands: list[int], window: Window) -> list[np.ndarray]:
+        continues_strips = self.block[1] >= self.grid.width and window.col_off > 0
         try:
-            with self.handles.borrowed() as dataset:
+            with self.handles.borrowed(len(bands) * window.width * window.height, continues_strips) as dataset:
                 numbers = [band for band in bands if band != VALIDITY]
                 if len(set(dataset.dtypes)) > 1:
                     planes = {band: dataset.read(band, window=window) for band in numbers}
@@ -86,6 +88,11 @@ def _layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) -> list
     flags = dataset.mask_flag_enums[0]
     # GDAL takes the fourth of four byte bands for alpha unless told otherwise, whatever it holds.
     has_validity = MaskFlags.per_dataset in flags and (MaskFlags.alpha not in flags or len(bands) < dataset.count)
+    if dataset.driver == "netCDF" and _is_transposed(file, dataset):
+        raise InputError(
+            f"{file.path}: its dimensions are in the order x, y, which GDAL would swap. Save it with y before x, or "
+            "open it with xarray and pass the cube."
+        )
     file_tags, band_tags = dataset.tags(), [dataset.tags(band) for band in dataset.indexes]
     in_degrees = any(file_tags.get(f"{axis}#units") == "degrees_east" for axis in ("lon", "longitude", "x"))
     crs = dataset.crs or (CRS.from_epsg(4326) if in_degrees else CRS())
@@ -108,6 +115,16 @@ def _layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) -> list
     limits = [cf_limits(file_tags | tags, dtype) for tags, dtype in zip(band_tags, dataset.dtypes, strict=True)]
     rows_of_tags = list(zip(dataset.dtypes, dataset.nodatavals, dataset.scales, dataset.offsets, texts, strict=True))
     return [Layer(source, band, *rows_of_tags[band - 1], *limits[band - 1]) for band in bands]
+
+
+def _is_transposed(file: File, dataset: DatasetReader) -> bool:
+    """Whether the columns of a NetCDF variable run along the file's y coordinate, and its rows do not."""
+    for name in ("y", "lat", "latitude"):
+        with suppress(RasterioError), open_quietly(f'NETCDF:"{file.path}":{name}', ["netCDF"]) as axis:
+            ys, (left, bottom, right, top) = axis.read(1), dataset.bounds
+            middle, near = (ys.min() + ys.max()) / 2, abs(dataset.transform.a) / 100
+            return bool(abs(middle - (left + right) / 2) < near < abs(middle - (bottom + top) / 2))
+    return False
 
 
 def _netcdf_names(file_tags: dict[str, str], bands: list[dict[str, str]]) -> list[str]:
