@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sits_clean.errors import InputError
+from sits_clean.features.schema import Schema
 from sits_clean.imagery.catalog.files import Paths
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.images import VALIDITY, Image
@@ -30,6 +31,7 @@ class Inventory:
     grid: Grid | None
     notes: list[str]
     problems: list[str]
+    schema: Schema | None = None  # of the cube that would be opened, unless there are problems
 
 
 def inspect_rasters(rasters: Paths, settings: ImagerySettings | None = None, **keywords: Any) -> Inventory:
@@ -52,9 +54,10 @@ def inspect_rasters(rasters: Paths, settings: ImagerySettings | None = None, **k
         encoding = (np.nan, np.nan) if band.basis == "unknown" else (band.scale, band.offset)
         masks = [f"{m.layer} ({m.rule.name if m.rule else 'no rule'})" for m in image.masks if m.layer.band != VALIDITY]
         rows.append((str(image.layer), day, sensor, *encoding, band.basis, ", ".join(masks), share))
-    return Inventory(
-        pd.DataFrame(rows, columns=COLUMNS), found.grid, found.diagnostics.notes, found.diagnostics.problems
-    )
+    notes, problems, schema = found.diagnostics.notes, found.diagnostics.problems, None
+    if not problems:
+        schema = Schema.of_cube(found.bands, found.time if found.regular_time is None else found.regular_time)
+    return Inventory(pd.DataFrame(rows, columns=COLUMNS), found.grid, notes, problems, schema)
 
 
 def _hidden_share(image: Image) -> float:

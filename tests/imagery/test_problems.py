@@ -8,6 +8,7 @@ from imagery.rasters import DAYS, PLACE, scene, stored, write, write_series
 from rasterio.transform import Affine
 
 from sits_clean.errors import InputError
+from sits_clean.imagery.cube import describe
 from sits_clean.imagery.inventory import inspect_rasters
 from sits_clean.imagery.opening import open_cube
 
@@ -177,6 +178,7 @@ def test_any_folder_gives_ndvi_or_a_message(tmp_path_factory, files, settings):
             open_cube(folder, **settings)
     else:
         cube = open_cube(folder, **settings)
+        assert inspect_rasters(folder, **settings).schema == describe(cube).schema
         assert not (np.abs(cube[0] if "band" in cube.dims else cube).to_numpy() > 1.00001).any()
 
 

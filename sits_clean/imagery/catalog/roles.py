@@ -34,7 +34,9 @@ _OTHERS = (
 )
 # Layers that say something about NDVI, and often have it in their names.
 STATISTICS = "std|stdev|stddev|sd|var|variance|count|nobs|anomaly|diff|error|unc|uncertainty|qflag|timegrid"
-_COLOUR = re.compile(r"(?<![a-z])(?:blue|green|red.?edge.?\d?|red|nir\d*|swir.?\d*|mir)(?![a-z\d])", re.IGNORECASE)
+_COLOUR = re.compile(
+    r"(?<![a-z])(?:blue|green|(?:red.?edge|swir)(?:[1-4]|16|22| [1-4])?|red|nir(?:08)?|mir)(?![a-z\d])", re.IGNORECASE
+)
 _BAND = re.compile(r"(?<![a-z])(?:b|band_?)(\d\d?)a?(?![a-z0-9])|(?<![a-z])doy$", re.IGNORECASE)
 
 
