@@ -77,7 +77,7 @@ def inspect_inputs(
     ).season
     inventory = inspect_rasters(rasters, **settings)
     grid, notes, problems, classes = inventory.grid, list(inventory.notes), list(inventory.problems), None
-    schema = getattr(inventory, "schema", None)
+    schema = inventory.schema
     try:
         if parcels is not None and grid:
             found = read_parcels(parcels, label, grid, **options)
