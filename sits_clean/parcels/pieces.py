@@ -16,11 +16,11 @@ from sits_clean.parcels.shapes import metres_per_unit, on_grid
 
 # Roads and ditches cut a field into a few parts. A feature with more is a collection of fields.
 MOST_PARTS = 6
-# A piece is a square of at least so many pixels and metres a side, and by default of at most so many hectares.
+# A piece is a square of at least so many pixels and metres a side. A typical field has at most so many hectares.
 LEAST_PIXELS, LEAST_METRES, MOST_HECTARES = 10, 100, 100
 # A region is cut only if it is several times the size of a field, so that no field vouches for itself.
 FIELDS_IN_A_REGION = 4
-# A layer of a few huge regions must still give enough pieces to learn from, and a whole tile not too many.
+# A layer of a few huge regions must still be cut, and a whole tile must not give too many pieces.
 FEWEST_PIECES, MOST_PIECES = 200, 50_000
 SLIVER = 0.3
 
@@ -71,7 +71,8 @@ def _united(shapes: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def _piece_size(areas: np.ndarray, grid: Grid, hectares: float | None) -> tuple[int, float]:
     """The side of a piece, and the largest area that stays whole, both in pixels like ``areas``.
 
-    A field is taken to be as large as the median region. The side only doubles, so it seldom changes with the data.
+    A field is taken to be as large as the median region. Pieces are as small as their number allows, so that a small
+    wrong patch fills some. The side only doubles, so it seldom changes with the data.
     """
     hectare = 1e4 / (abs(grid.transform.determinant) * math.prod(metres_per_unit(grid)))
     if hectares:
@@ -82,8 +83,6 @@ def _piece_size(areas: np.ndarray, grid: Grid, hectares: float | None) -> tuple[
         sizeable = areas[areas >= side**2 / 4]
         field = min(np.median(sizeable) if len(sizeable) else 0, MOST_HECTARES * hectare, areas.sum() / FEWEST_PIECES)
         largest = FIELDS_IN_A_REGION * max(field, side**2)
-        while (2 * side) ** 2 <= field:
-            side *= 2
     while areas[areas > largest].sum() / side**2 > MOST_PIECES:
         side, largest = 2 * side, max(largest, 8.0 * side**2)
     return side, largest

@@ -99,8 +99,7 @@ def read_parcels(
         groups = group_points(parcels[points], grid, chosen.group_distance)
         parcels.loc[points, "parcel_id"] = groups
         notes.append(f"{points.sum()} points form {groups.nunique()} groups, each judged as one parcel.")
-    colors = parcels.dropna(subset="color").drop_duplicates("label")
-    parcels.attrs = {"notes": notes, "colors": dict(zip(colors["label"].map(label_key), colors["color"], strict=True))}
+    parcels.attrs = {"notes": notes}
     return parcels
 
 

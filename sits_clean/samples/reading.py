@@ -6,11 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from sits_clean.formats.columns import match_column
-from sits_clean.formats.delimited import require_numbers
 from sits_clean.formats.selection import Selection
 from sits_clean.formats.tables import read_table
 from sits_clean.samples.long_tables import pivoted
-from sits_clean.samples.table import GROUP_COLUMNS, as_samples, table_info
+from sits_clean.samples.table import GROUP_COLUMNS, as_samples
 from sits_clean.settings.base import as_list
 
 
@@ -58,6 +57,5 @@ def read_samples(
     if classes and (wide := pivoted(table, classes, parcels, patterns, path)):
         table, features = wide
     samples = as_samples(table, label, group, features, path)
-    require_numbers(table[list(table_info(samples).schema.names)], path)
     samples.attrs = {"notes": table.attrs.get("notes", [])}
     return samples
