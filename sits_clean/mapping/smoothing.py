@@ -8,7 +8,8 @@ where m is the geometric mean of d² in the 48 × 48 pixels around them. So the 
 local noise, and has no unit. Along each column, and then each row, a pixel takes the mean of the others'
 probabilities, each weighted by the product of the links between the two. This is a recursive edge-aware filter in the
 manner of Gastal and Oliveira (2011). A road is linked along its length and hardly at all to the fields beside it, so it
-keeps its class.
+keeps its class. A pixel's own probabilities keep the share OWN_WEIGHT of the result, which spares sharp detail in
+natural vegetation.
 
 The filter runs on fixed tiles of the grid with a margin, so blocks, threads and workers cannot change its result.
 """
@@ -20,7 +21,7 @@ import numpy as np
 from sits_clean.model.envelope import COMPONENTS
 from sits_clean.runtime.compiled import kernel
 
-LINK, BANDWIDTH, PASSES = 0.92, 1.6, 2
+LINK, BANDWIDTH, PASSES, OWN_WEIGHT = 0.92, 1.6, 2, 0.2
 TILE, MARGIN, CELL = 256, 32, 16  # in pixels
 # A pixel is summed up in 16-bit planes: its likeliest classes, its principal components, and whether it is novel.
 RANKS = 4
@@ -137,6 +138,9 @@ def _smooth(planes: np.ndarray, bits: int, classes: np.ndarray, both_links: np.n
                 for column in range(side):
                     share = np.uint16(planes[rank, row, column] - own)
                     values[row, column] += share * unit if share >> bits == 0 else np.float32(0)
+        for row in range(side - 2 * MARGIN):
+            for column in range(side - 2 * MARGIN):
+                shares[k, row, column] = np.float32(OWN_WEIGHT) * values[MARGIN + row, MARGIN + column]
         for sweep in range(2 * PASSES):
             _sweep(values, both_links[sweep % 2], sums)
             for row in range(side):
@@ -144,7 +148,7 @@ def _smooth(planes: np.ndarray, bits: int, classes: np.ndarray, both_links: np.n
                     values[row, column] = sums[column, row] * scales[sweep % 2, row, column]
         for row in range(side - 2 * MARGIN):
             for column in range(side - 2 * MARGIN):
-                shares[k, row, column] = values[MARGIN + row, MARGIN + column]
+                shares[k, row, column] += np.float32(1 - OWN_WEIGHT) * values[MARGIN + row, MARGIN + column]
 
 
 def smoothed_shares(planes: np.ndarray, n_classes: int) -> Iterator[tuple[int, np.ndarray]]:

@@ -13,6 +13,8 @@ from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.forest import grow_compact_forest
 from sits_clean.trees.walk import class_votes
 
+# Smoothing averages the votes of many pixels, so more trees gain nothing. Jittered samples get twice as many.
+TREES = 50
 # Jittered copies help most up to the first number of parcels. From the second on they only blur the classes.
 JITTER_PARCELS = (60, 240)
 JITTER, UNMOVED_SHARE = 1.4, 1 / 3  # the unmoved copies keep the map true to the training parcels themselves
@@ -96,11 +98,12 @@ def jittered(examples: Examples, rng: np.random.Generator) -> Examples:
     return replace(copies, x=copies.x + multiples[:, None] * departures[donors])
 
 
-def fit_forest(examples: Examples, seed: int, n_jobs: int | None, n_trees: int = 100) -> TreePredictor:
+def fit_forest(examples: Examples, seed: int, n_jobs: int | None, n_trees: int | None = None) -> TreePredictor:
     """The default classifier. Rare classes get more say, since jitter and smoothing both favour the common ones."""
     shares = np.bincount(examples.labels, examples.weights, examples.n_classes) / examples.weights.sum()
     boosts = np.sqrt(RARE_SHARE / examples.n_classes / shares.clip(min=1e-9)).clip(1, RARE_BOOST)
     seen = jittered(examples, np.random.default_rng(seed))
+    n_trees = n_trees or (TREES if seen is examples else 2 * TREES)
     x = with_differences(seen.x, seen.dates)
     trees = grow_compact_forest(x, seen.labels, seen.weights, seen.n_classes, n_trees=n_trees, seed=seed, n_jobs=n_jobs)
     return TreePredictor(trees, seen.dates, boosts)

@@ -28,16 +28,16 @@ def _place(column: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
         half //= 2
 
 
-def bin_features(x: np.ndarray) -> BinnedFeatures:
-    """Cut each finite feature into at most 256 bins of about equal counts, halfway between values."""
+def bin_features(x: np.ndarray, most: int = BINS) -> BinnedFeatures:
+    """Cut each finite feature into at ``most`` so many bins of about equal counts, halfway between values."""
     bins = np.zeros(x.shape[::-1], np.uint8)
     edges = np.full((x.shape[1], BINS), np.inf, np.float32)
     for f in range(x.shape[1]):
         column = x[:, f].astype(np.float32)
         ordered = np.sort(column[:: max(1, len(x) // ROWS_FOR_EDGES)])
         steps = np.flatnonzero(ordered[1:] > ordered[:-1])  # the last place of each value but the largest
-        if len(steps) >= BINS:
-            quantiles = np.arange(1, BINS) * len(ordered) // BINS
+        if len(steps) >= most:
+            quantiles = np.arange(1, most) * len(ordered) // most
             steps = steps[np.unique(np.searchsorted(steps, quantiles).clip(max=len(steps) - 1))]
         below, above = ordered[steps], ordered[steps + 1]
         halfway = below / 2 + above / 2

@@ -15,6 +15,8 @@ from sits_clean.trees.grower import grow_tree
 MAX_DRAWS = 100_000
 # A compact tree splits no node that is small both in rows and as a share of the classes in it.
 COMPACT_ROWS, COMPACT_SHARE = 16, 0.01
+# With so few thresholds a feature, the table from which pixels are classified stays in the processor's cache.
+COMPACT_BINS = 64
 
 
 def _planted(
@@ -82,7 +84,7 @@ def grow_compact_forest(
     entered the split criterion would hardly move the class priors. The trees are ``quick``, stop short of pure leaves
     where the classes are well sampled, and give each leaf's whole vote to its largest class.
     """
-    binned, limits = bin_features(x), np.cumsum(weights, dtype=np.float64)
+    binned, limits = bin_features(x, COMPACT_BINS), np.cumsum(weights, dtype=np.float64)
     limits /= limits[-1]
 
     def grow(rng: np.random.Generator) -> FlatTrees:

@@ -35,8 +35,10 @@ def test_the_filter_equals_plain_weighted_means(seed, n_classes):
     expected = np.zeros(side**2)
     expected[mapped] = among_the_best * votes[:, -1] / votes.sum(axis=1)
     expected, (down, across) = expected.reshape(side, side), smoothing.links(planes)
+    mean = expected
     for _ in range(smoothing.PASSES):
-        expected = plain_mean(plain_mean(expected, down).T, across.T).T
+        mean = plain_mean(plain_mean(mean, down).T, across.T).T
+    expected = mean + smoothing.OWN_WEIGHT * (expected - mean)
     found = dict(smoothing.smoothed_shares(planes, n_classes))[n_classes - 1]
     np.testing.assert_allclose(found, expected[MARGIN:-MARGIN, MARGIN:-MARGIN], atol=0.005)
 
