@@ -19,7 +19,8 @@ from cleanlab.filter import find_label_issues
 from sklearn.metrics import confusion_matrix, f1_score
 
 from sits_clean.cleaning.estimator import LabelCleaner
-from sits_clean.cleaning.pelletier.stopping import deal_parcels, held_out_votes
+from sits_clean.cleaning.parcels import deal_parcels
+from sits_clean.cleaning.pelletier.stopping import held_out_votes
 from sits_clean.samples.reading import read_samples
 from sits_clean.samples.table import training_arrays
 from sits_clean.studies.synthetic import synthetic_table

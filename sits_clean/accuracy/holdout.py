@@ -11,7 +11,7 @@ import shapely
 from scipy import sparse
 
 from sits_clean.accuracy.agreement import Agreement, Figures, figure, interval
-from sits_clean.cleaning.pelletier.stopping import deal_parcels
+from sits_clean.cleaning.parcels import deal_parcels
 from sits_clean.model.predictors import Examples, Predictor
 from sits_clean.runtime.progress import Progress, silent
 

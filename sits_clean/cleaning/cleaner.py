@@ -4,14 +4,13 @@ The commands come here directly: importing scikit-learn for the estimator would 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from sits_clean.cleaning.parcels import Parcels
-from sits_clean.cleaning.result import REASONS, RELABELLED, VERDICTS, CleaningResult, Findings
+from sits_clean.cleaning.result import CleaningResult
 from sits_clean.errors import InputError, listed
-from sits_clean.settings.choices import DETECTORS, METHODS, PROXIMITIES
+from sits_clean.settings.choices import METHODS, PROXIMITIES
 
 MOST_CLASSES = 2000  # the noise matrix grows with their square
 
@@ -46,57 +45,55 @@ class Cleaner:
         observed: np.ndarray | None = None,
         coordinates: np.ndarray | None = None,
         declared: np.ndarray | None = None,
+        rejected: np.ndarray | None = None,
         bands: np.ndarray | None = None,
     ) -> CleaningResult:
         """``x`` is finite float32; ``labels`` and ``groups`` use every code from 0 to their largest.
 
         ``observed`` has the shape of ``x`` and is False where a value was interpolated. ``coordinates`` holds each
         row's x and y in metres. ``declared`` is each row's label before an analyst corrected it, or -1 if it had
-        none. ``bands`` numbers the band of each column.
+        none. ``rejected`` marks the rows whose label the analyst found wrong without giving another.
+        ``bands`` numbers the band of each column.
         """
         if labels.max() >= MOST_CLASSES:
             raise InputError(
                 f"The labels take {labels.max() + 1:,} values; the limit is {MOST_CLASSES:,} classes. "
                 "Check that they are classes and not identifiers, or group them."
             )
-        parcels = Parcels.gather(labels, groups, trusted)
-        found = self._find(x, parcels, int(random.randint(2**31 - 1)))
-        verdict = found.verdict[parcels.of_row]
-        rows = {
-            "keep": found.keep,
-            "score": found.score,
-            "suggested": found.suggested,
-            "label": np.where((verdict == RELABELLED) & found.keep, found.suggested, labels),
-            "parcel_score": found.parcel_score[parcels.of_row],
-            "verdict": VERDICTS[verdict],
-            "reason": REASONS[found.reason[parcels.of_row]],
-        }
-        if self.method == "vote":
-            rates = 1 - np.diag(found.noise_matrix)
-        else:
-            rates = np.bincount(labels, ~found.keep) / np.bincount(labels)
-        rows |= dict.fromkeys(("suggested_probability", "runner_up_probability"), np.full(len(x), np.nan))
-        rows |= dict.fromkeys(("runner_up", "predicted"), np.full(len(x), -1))
-        return CleaningResult(
-            **rows, noise_matrix=found.noise_matrix, noise_rates=rates, unjudged=found.unjudged, lookalikes=[]
+        parcels, seed = Parcels.gather(labels, groups, trusted, declared, rejected), int(random.randint(2**31 - 1))
+        if self.method != "vote":
+            return self._filter_rows(x, parcels, seed)
+        from sits_clean.cleaning.vote.method import vote
+
+        return vote(
+            x,
+            parcels,
+            observed=observed,
+            coordinates=coordinates,
+            bands=np.zeros(x.shape[1], int) if bands is None else np.asarray(bands),
+            relabel=self.relabel,
+            seed=seed,
+            n_jobs=self.n_jobs,
         )
 
-    def _find(self, x: np.ndarray, parcels: Parcels, seed: int) -> Findings:
-        if self.method == "vote":
-            from sits_clean.cleaning.vote.method import vote
+    def _filter_rows(self, x: np.ndarray, parcels: Parcels, seed: int) -> CleaningResult:
+        """Apply one of the methods of Pelletier et al. to the rows that were not rejected."""
+        used = ~parcels.rejected[parcels.of_row]
+        keep, score, suggested = used.copy(), np.zeros(len(x)), parcels.label[parcels.of_row]
+        if self.method != "none" and used.any():
+            table = (x if used.all() else x[used], suggested[used], parcels.group[parcels.of_row][used])
+            if self.method in PROXIMITIES:
+                from sits_clean.cleaning.pelletier.removal import remove_iteratively
 
-            return vote(x, parcels, relabel=self.relabel, seed=seed, n_jobs=self.n_jobs)
-        labels, groups = parcels.label[parcels.of_row], parcels.group[parcels.of_row]
-        common: dict[str, Any] = {"remove": self.remove, "seed": seed, "n_jobs": self.n_jobs}
-        rows: Any
-        if self.method in PROXIMITIES:
-            from sits_clean.cleaning.pelletier.removal import remove_iteratively
+                rows = remove_iteratively(
+                    *table, proximity=self.method, step=self.step, remove=self.remove, seed=seed, n_jobs=self.n_jobs
+                )
+            else:
+                from sits_clean.cleaning.pelletier.detectors import detect
 
-            rows = remove_iteratively(x, labels, groups, proximity=self.method, step=self.step, **common)
-        elif self.method in DETECTORS:
-            from sits_clean.cleaning.pelletier.detectors import detect
-
-            rows = detect(self.method, x, labels, groups, n_neighbors=self.n_neighbors, **common)
-        else:
-            return Findings.from_rows(parcels, np.ones(len(x), bool), np.zeros(len(x)), labels)
-        return Findings.from_rows(parcels, rows.keep, rows.score, rows.suggested)
+                rows = detect(
+                    self.method, *table, n_neighbors=self.n_neighbors, remove=self.remove, seed=seed, n_jobs=self.n_jobs
+                )
+            keep[used], score[used], suggested[used] = rows.keep, rows.score, rows.suggested
+            score[~used] = rows.score.max()
+        return CleaningResult.from_rows(parcels, keep, score, suggested)

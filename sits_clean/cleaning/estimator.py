@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,15 @@ from sklearn.utils.validation import validate_data
 from sits_clean.cleaning.cleaner import Cleaner
 from sits_clean.cleaning.parcels import number_groups
 from sits_clean.errors import InputError, listed
-from sits_clean.features.gaps import profiles
+from sits_clean.features.profiles import table_profiles
+from sits_clean.features.schema import Schema
 
-ROWS_PER_FILL = 20_000
+# Importing imbalanced-learn teaches scikit-learn to route metadata to `fit_resample`, but only for the classes that
+# are defined afterwards.
+with suppress(ImportError):
+    import imblearn.base  # noqa: F401
+
+ROUTED = {"groups": True, "trusted": True, "coordinates": True}
 
 
 class LabelCleaner(BaseEstimator):
@@ -44,6 +51,13 @@ class LabelCleaner(BaseEstimator):
     parcel_score_, verdict_, reason_
         Per row, about the row's parcel. The verdict is ``kept``, ``unsure`` (which stays in), ``removed`` or
         ``relabelled``. A parcel that stays can still lose rows.
+    suggested_probability_, runner_up_, runner_up_probability_
+        Per row, about the row's parcel, with ``vote``: the probability of the class suggested for it, the likeliest
+        class after that one, and its probability. They are NaN and None where the method gives none.
+    predicted_
+        Per row, the parcel's likeliest class from its profile alone, by models that never saw it; or None.
+    lookalike_classes_
+        The sets of classes that the profiles cannot tell apart. Each set is judged as one class.
     sample_indices_
         The positions of the kept rows.
     classes_, unjudged_classes_
@@ -52,7 +66,17 @@ class LabelCleaner(BaseEstimator):
         ``noise_matrix_[i, j]`` is the share of the parcels labelled ``classes_[i]`` that are truly
         ``classes_[j]``, and ``noise_rates_[i]`` the share that are wrong. What a row lacks to reach 1 is in no
         class. The other methods estimate neither: they give the shares of rows removed, by suggested class.
+
+    Examples
+    --------
+    >>> table = sits_clean.synthetic_table(5, parcels_per_class=30, pixels_per_parcel=4)
+    >>> labels = table["label"].mask(table["parcel"] == table["parcel"][0], "Sunflower")
+    >>> cleaner = LabelCleaner(random_state=0).fit(table.iloc[:, 2:], labels, groups=table["parcel"])
+    >>> cleaner.verdict_[0], cleaner.suggested_[0]
+    ('removed', 'Corn')
     """
+
+    __metadata_request__fit = __metadata_request__fit_resample = ROUTED
 
     def __init__(
         self,
@@ -73,12 +97,13 @@ class LabelCleaner(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> LabelCleaner:
+    def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None, coordinates: Any = None) -> LabelCleaner:
         """Judge the labels ``y`` of the profiles ``X``, in which NaN is a missing value.
 
         ``groups`` names each row's parcel; a row without one is a parcel of its own. Rows of one group never
         vouch for each other, and each label within a group is judged apart. A parcel with a ``trusted``
-        row counts as certain and is kept whole.
+        row counts as certain and is kept whole. ``coordinates`` gives each row's x and y in metres, so that
+        like neighbours on the ground do not vouch for each other either.
         """
         cleaner = Cleaner(self.method, self.remove, self.step, self.n_neighbors, self.relabel, self.n_jobs)
         try:
@@ -90,7 +115,14 @@ class LabelCleaner(BaseEstimator):
         trusted = pd.Series(trusted).eq(True).to_numpy(bool, na_value=False)
         random = check_random_state(self.random_state)
         groups = np.arange(len(x)) if groups is None else number_groups(_per_row("groups", groups, len(x)))
-        found = cleaner.judge(_fill_gaps(x), labels, groups, trusted, random)
+        if coordinates is not None:
+            coordinates = np.asarray(coordinates, float)
+            if coordinates.shape != (len(x), 2):
+                raise InputError(f"coordinates has shape {coordinates.shape}. Give x and y for each of {len(x)} rows.")
+        x, observed, bands = _gap_free(x, getattr(self, "feature_names_in_", None))
+        found = cleaner.judge(
+            x, labels, groups, trusted, random, observed=observed, coordinates=coordinates, bands=bands
+        )
 
         self.keep_, self.score_, self.parcel_score_ = found.keep, found.score, found.parcel_score
         self.sample_indices_ = np.flatnonzero(self.keep_)
@@ -98,11 +130,18 @@ class LabelCleaner(BaseEstimator):
         self.verdict_, self.reason_ = found.verdict, found.reason
         self.noise_matrix_, self.noise_rates_ = found.noise_matrix, found.noise_rates
         self.unjudged_classes_ = self.classes_[found.unjudged]
+        self.lookalike_classes_ = [self.classes_[codes].tolist() for codes in found.lookalikes]
+        or_none = np.append(self.classes_.astype(object), np.array([None]))
+        self.runner_up_, self.predicted_ = or_none[found.runner_up], or_none[found.predicted]
+        self.suggested_probability_ = found.suggested_probability
+        self.runner_up_probability_ = found.runner_up_probability
         return self
 
-    def fit_resample(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> tuple[Any, Any]:
+    def fit_resample(
+        self, X: Any, y: Any, groups: Any = None, trusted: Any = None, coordinates: Any = None
+    ) -> tuple[Any, Any]:
         """Fit, and return the kept rows of ``X`` and their labels. Pandas objects keep their index."""
-        kept = self.fit(X, y, groups, trusted).sample_indices_
+        kept = self.fit(X, y, groups, trusted, coordinates).sample_indices_
         rows = X.iloc[kept] if isinstance(X, pd.DataFrame) else np.asarray(X)[kept]
         if isinstance(y, pd.Series):
             return rows, pd.Series(self.labels_[kept], y.index[kept], y.dtype, y.name)
@@ -131,19 +170,13 @@ def _label_codes(y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
     return codes, classes
 
 
-def _fill_gaps(x: np.ndarray) -> np.ndarray:
-    """Interpolate each row's gaps between neighbouring columns.
-
-    What is interpolated is the standardised departure from the column's mean, so a gap follows the season's
-    usual shape and columns may have different units.
-    """
-    gappy = np.flatnonzero(np.isnan(x).any(axis=1))
-    if not len(gappy):
-        return x
-    table = pd.DataFrame(x, copy=False)
-    centre, spread = table.mean().fillna(0).to_numpy(), table.std().fillna(0).to_numpy() + 1e-30
-    filled = x.copy()
-    for rows in np.array_split(gappy, 1 + len(gappy) // ROWS_PER_FILL):
-        line = profiles(((x[rows] - centre) / spread).T, np.arange(x.shape[1]), fewest=1)[0]
-        filled[rows] = np.where(np.isnan(x[rows]), centre + spread * line, x[rows])
-    return filled
+def _gap_free(values: np.ndarray, names: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The profiles as the commands would fill them, which of their values were observed, and each column's band."""
+    schema = Schema.of_columns([f"x{column}" for column in range(values.shape[1])] if names is None else list(names))
+    if schema.dated:
+        order = np.lexsort((np.array(schema.steps, "datetime64[D]"), schema.band_numbers))
+        values, schema = values[:, order], Schema.of_columns(list(names[order]))
+    x, observed, usable = table_profiles(values, schema)
+    # A row with too few values to interpolate stays in the table, as the usual profile and without evidence.
+    x[~usable], observed[~usable] = x[usable].mean(axis=0) if usable.any() else 0, False
+    return x, observed, schema.band_numbers

@@ -17,6 +17,13 @@ def number_groups(names: np.ndarray) -> np.ndarray:
     return pd.factorize(np.where(codes < 0, len(found) + np.arange(len(codes)), codes))[0]
 
 
+def deal_parcels(labels: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold, after dealing out the shuffled parcels of one class after another."""
+    _, first, parcel = np.unique(groups, return_index=True, return_inverse=True)
+    dealt = np.lexsort((rng.random(len(first)), labels[first]))
+    return (np.argsort(dealt) % folds)[parcel]
+
+
 @dataclass(frozen=True)
 class Parcels:
     """The units that get a verdict: the rows that share a group and a label, numbered as they first appear.
@@ -26,14 +33,23 @@ class Parcels:
 
     of_row: np.ndarray  # each row's parcel
     label: np.ndarray  # per parcel, a code below n_classes
+    declared: np.ndarray  # per parcel, the label before an analyst corrected it, or -1 if it had none
     group: np.ndarray  # per parcel; parcels of one group never vouch for each other
     size: np.ndarray  # rows per parcel
     trusted: np.ndarray  # per parcel: the analyst confirmed its label
+    rejected: np.ndarray  # per parcel: the analyst found its label wrong, and gave no other
     n_classes: int
 
     @classmethod
-    def gather(cls, labels: np.ndarray, groups: np.ndarray, trusted: np.ndarray) -> Parcels:
-        """From each row's label code, group code and trust."""
+    def gather(
+        cls,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        trusted: np.ndarray,
+        declared: np.ndarray | None = None,
+        rejected: np.ndarray | None = None,
+    ) -> Parcels:
+        """From each row's label code, group code and trust, its label before any correction, and its rejection."""
         n_classes = int(labels.max()) + 1
         pair, pairs = pd.factorize(groups.astype(np.int64) * n_classes + labels)
         confirmed = (np.bincount(pair, trusted) > 0)[pair]
@@ -41,9 +57,20 @@ class Parcels:
         # beside it. Where only a few groups are mixed, splitting them would let those outweigh the rest.
         mixed = np.bincount(pairs // n_classes) > 1
         alone = mixed[groups] & ~confirmed & (mixed.mean() > MANY_MIXED)
-        of_row = pd.factorize(np.where(alone, len(pairs) + np.arange(len(pair)), pair))[0]
+        rejected = np.zeros(len(labels), bool) if rejected is None else rejected
+        of_row = pd.factorize(2 * np.where(alone, len(pairs) + np.arange(len(pair)), pair) + rejected)[0]
         first = np.unique(of_row, return_index=True)[1]
-        return cls(of_row, labels[first], groups[first], np.bincount(of_row), confirmed[first], n_classes)
+        before = labels[first] if declared is None else np.where(declared[first] < n_classes, declared[first], -1)
+        return cls(
+            of_row,
+            labels[first],
+            before,
+            groups[first],
+            np.bincount(of_row),
+            (confirmed & ~rejected)[first],
+            rejected[first],
+            n_classes,
+        )
 
     def __len__(self) -> int:
         return len(self.label)
@@ -52,7 +79,7 @@ class Parcels:
         """Each parcel's mean of per-row values; 0 where its ``weights`` are all 0."""
         weights = np.ones(len(values)) if weights is None else weights
         shares = weights / np.maximum(np.bincount(self.of_row, weights), 1e-30)[self.of_row]
-        shares = shares.astype(np.float32 if values.ndim == 2 else float)  # spares a copy of a large table
+        shares = shares.astype(np.float32 if values.dtype == np.float32 else float)  # spares a copy of a large table
         return sparse.csc_array((shares, self.of_row, np.arange(len(values) + 1))) @ values
 
     def per_class(self, weights: np.ndarray | None = None) -> np.ndarray:
@@ -61,5 +88,5 @@ class Parcels:
 
     def groups_per_class(self) -> np.ndarray:
         """The number of groups that hold each label: its independent witnesses."""
-        pairs = np.unique(self.group.astype(np.int64) * self.n_classes + self.label)
+        pairs = np.unique((self.group.astype(np.int64) * self.n_classes + self.label)[~self.rejected])
         return np.bincount(pairs % self.n_classes, minlength=self.n_classes)

@@ -20,40 +20,15 @@ REASONS = np.array(
         "class too small to judge",
         "among the last of its class",
         "some pixels look like another class",
+        "no other class can be told from it",
+        "too few clear dates",
+        "labels too mixed to judge",
+        "fits its own class almost as well",
     ],
     object,
 )
-NO_REASON, OTHER_CLASS, NO_CLASS, OUTLIER, SMALL_CLASS, LAST_OF_CLASS, SOME_PIXELS = range(len(REASONS))
-
-
-@dataclass(frozen=True)
-class Findings:
-    """A method's result, in codes."""
-
-    keep: np.ndarray  # per row
-    score: np.ndarray  # per row
-    suggested: np.ndarray  # per row
-    parcel_score: np.ndarray  # per parcel
-    verdict: np.ndarray  # per parcel, an index into VERDICTS
-    reason: np.ndarray  # per parcel, an index into REASONS
-    noise_matrix: np.ndarray  # [declared, true]
-    unjudged: np.ndarray  # per class
-
-    @classmethod
-    def from_rows(cls, parcels: Parcels, keep: np.ndarray, score: np.ndarray, suggested: np.ndarray) -> Findings:
-        """Verdicts for a method that judges rows: a parcel is removed with its last row, unsure from half."""
-        labels, classes = parcels.label[parcels.of_row], parcels.n_classes
-        keep = keep | parcels.trusted[parcels.of_row]
-        spared = np.bincount(labels, keep, classes) == 0
-        keep |= spared[labels]
-        lost = np.bincount(parcels.of_row, ~keep) / parcels.size
-        verdict = np.select([lost == 1, (lost >= 0.5) | spared[parcels.label]], [REMOVED, UNSURE], KEPT)
-        reason = np.select([spared[parcels.label], verdict != KEPT], [LAST_OF_CLASS, OUTLIER], NO_REASON)
-        pairs = labels * classes + np.where(keep, labels, suggested)
-        counts = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
-        matrix = counts / counts.sum(axis=1, keepdims=True)
-        unjudged = parcels.groups_per_class() < 2
-        return cls(keep, score, suggested, parcels.mean(score), verdict, reason, matrix, unjudged)
+NO_REASON, OTHER_CLASS, NO_CLASS, OUTLIER, SMALL_CLASS, LAST_OF_CLASS, SOME_PIXELS = range(7)
+NO_RIVAL, FEW_DATES, CONTESTED, WEAK = range(7, len(REASONS))
 
 
 @dataclass(frozen=True)
@@ -76,3 +51,35 @@ class CleaningResult:
     noise_rates: np.ndarray  # per class
     unjudged: np.ndarray  # per class
     lookalikes: list[list[int]]  # sets of classes that the profiles cannot tell apart
+
+    @classmethod
+    def from_rows(cls, parcels: Parcels, keep: np.ndarray, score: np.ndarray, suggested: np.ndarray) -> CleaningResult:
+        """The result of a method that judges rows: a parcel is removed with its last row, and unsure from half."""
+        of_row, classes = parcels.of_row, parcels.n_classes
+        labels, keep = parcels.label[of_row], keep | parcels.trusted[of_row]
+        spared = np.bincount(labels, keep, classes) == 0
+        keep = (keep | spared[labels]) & ~parcels.rejected[of_row]
+        lost = np.bincount(of_row, ~keep) / parcels.size
+        verdict = np.select([lost == 1, (lost >= 0.5) | spared[parcels.label]], [REMOVED, UNSURE], KEPT)
+        reason = np.select(
+            [parcels.rejected, spared[parcels.label], verdict != KEPT], [NO_REASON, LAST_OF_CLASS, OUTLIER], NO_REASON
+        )
+        pairs = labels * classes + np.where(keep, labels, suggested)
+        counts = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+        return cls(
+            keep=keep,
+            score=score,
+            label=labels,
+            suggested=suggested,
+            parcel_score=parcels.mean(score)[of_row],
+            verdict=VERDICTS[verdict[of_row]],
+            reason=REASONS[reason[of_row]],
+            suggested_probability=np.full(len(keep), np.nan),
+            runner_up=np.full(len(keep), -1),
+            runner_up_probability=np.full(len(keep), np.nan),
+            predicted=np.full(len(keep), -1),
+            noise_matrix=counts / counts.sum(axis=1, keepdims=True),
+            noise_rates=np.bincount(labels, ~keep) / np.bincount(labels),
+            unjudged=parcels.groups_per_class() < 2,
+            lookalikes=[],
+        )

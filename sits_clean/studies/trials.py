@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from sits_clean.cleaning.parcels import deal_parcels
 from sits_clean.cleaning.pelletier.ranking import class_rows
-from sits_clean.cleaning.pelletier.stopping import deal_parcels
 from sits_clean.errors import InputError
 from sits_clean.studies.noise import add_label_noise
 from sits_clean.studies.synthetic import synthetic_table

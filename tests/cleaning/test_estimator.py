@@ -1,17 +1,22 @@
 """What LabelCleaner promises for every method and every form of input."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
+from cleaning.crop_tables import judge
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from sits_clean.cleaning.estimator import LabelCleaner, _fill_gaps
+from sits_clean.cleaning.estimator import LabelCleaner
 from sits_clean.cleaning.parcels import Parcels
-from sits_clean.cleaning.result import VERDICTS, Findings
+from sits_clean.cleaning.result import CleaningResult
 from sits_clean.errors import InputError
+from sits_clean.samples.cleaning import clean_samples
 from sits_clean.settings.choices import METHODS
 
 GROUPS = np.repeat(np.arange(60), 5)
@@ -61,8 +66,8 @@ def test_a_fixed_count_reaches_the_papers_loop():
 def test_row_verdicts_add_up_to_parcel_verdicts_and_spare_a_last_class():
     labels, groups = np.repeat([0, 0, 0, 1], 4), np.repeat(np.arange(4), 4)
     keep = np.array([1, 1, 1, 0, 1, 0, 0, 0, *[0] * 8], bool)
-    found = Findings.from_rows(Parcels.gather(labels, groups, groups < 0), keep, 1.0 - keep, 1 - labels)
-    assert VERDICTS[found.verdict].tolist() == ["kept", "unsure", "removed", "unsure"]
+    found = CleaningResult.from_rows(Parcels.gather(labels, groups, groups < 0), keep, 1.0 - keep, 1 - labels)
+    assert found.verdict[::4].tolist() == ["kept", "unsure", "removed", "unsure"]
     assert np.array_equal(found.keep, keep | (labels == 1))
     assert found.noise_matrix == pytest.approx(np.array([[1 / 3, 2 / 3], [0, 1]]))
 
@@ -99,10 +104,44 @@ def test_missing_values():
     assert np.array_equal(gappy, before, equal_nan=True)
 
 
-def test_gaps_follow_the_usual_shape_in_any_unit():
-    full = (np.array([[0.1, 0.5, 0.2, 0.3]]) + np.array([[-0.1], [0], [0.1]])) * [1, 1, 10_000, 1]
-    gappy = np.vstack([full] * 200 + [full[2] * [np.nan, 1, np.nan, 1]])
-    assert _fill_gaps(gappy)[-1] == pytest.approx(full[2], rel=0.01)
+def test_gaps_are_filled_as_the_clean_command_fills_them():
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(12) ** 2 * 3, "D")
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X / 2)
+    table = pd.DataFrame(gappy, columns=days.strftime("ndvi_%Y%m%d"))
+    by_command = clean_samples(table.assign(label=LABELS, parcel_id=GROUPS))["score"].to_numpy()
+    assert clean(table).score_ == pytest.approx(by_command)
+    assert clean(table.iloc[:, ::-1]).score_ == pytest.approx(by_command)
+
+
+@pytest.mark.parametrize("first", ["imblearn", "sits_clean.cleaning.estimator"])
+def test_groups_reach_the_cleaner_in_a_pipeline_in_either_import_order(first):
+    pytest.importorskip("imblearn")
+    script = f"""
+import {first}, numpy as np, sklearn
+from sits_clean import LabelCleaner
+from imblearn.pipeline import Pipeline
+from sklearn.naive_bayes import GaussianNB
+
+groups = np.repeat(np.arange(40), 3)
+x, y = np.random.default_rng(0).normal(groups[:, None] % 2, 0.3, (120, 4)), groups % 2
+expected = LabelCleaner(random_state=0).fit(x, y, groups).score_
+pipeline = Pipeline([("clean", LabelCleaner(random_state=0)), ("model", GaussianNB())])
+assert np.array_equal(pipeline.fit(x, y, clean__groups=groups)["clean"].score_, expected)
+assert not np.array_equal(pipeline.fit(x, y)["clean"].score_, expected)
+sklearn.set_config(enable_metadata_routing=True)
+assert np.array_equal(pipeline.fit(x, y, groups=groups)["clean"].score_, expected)
+pipeline["clean"].set_fit_resample_request(groups=True)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_rejected_rows_are_removed_by_every_method(method):
+    rejected = GROUPS == 1
+    found = judge(X, LABELS, GROUPS, method=method, rejected=rejected)
+    assert set(found.verdict[rejected]) == {"removed"}
+    assert not found.keep[rejected].any()
+    assert found.noise_rates[1] >= 1 / 21
 
 
 def test_the_result_depends_on_neither_threads_nor_group_names(monkeypatch):

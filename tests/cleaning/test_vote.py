@@ -5,44 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from cleaning.crop_tables import DAYS, PEAKS, clean, crops, mislabel, paper_table
 from sklearn.metrics import f1_score
 
-from sits_clean.cleaning.estimator import LabelCleaner
-from sits_clean.cleaning.vote import method as vote
-from sits_clean.studies.synthetic import synthetic_table
-
-DAYS = np.linspace(0, 365, 18)
-PEAKS = [90, 150, 210, 270]
-
-
-def crops(peaks=PEAKS, parcels=40, pixels=6, jitter=7, seed=0):
-    """One class per peak day, from which each parcel's own peak strays by about ``jitter`` days."""
-    rng = np.random.default_rng(seed)
-    label = np.repeat(np.arange(len(peaks)), parcels)
-    peak = np.array(peaks)[label] + rng.normal(0, jitter, len(label))
-    curves = 0.2 + rng.normal(0.6, 0.04, (len(label), 1)) * np.exp(-(((DAYS - peak[:, None]) / 45) ** 2))
-    curves += rng.normal(0, 0.015, curves.shape)
-    groups = np.repeat(np.arange(len(label)), pixels)
-    return curves[groups] + rng.normal(0, 0.02, (len(groups), len(DAYS))), label[groups], groups
-
-
-def mislabel(true, groups, rates, to=None, seed=0):
-    """Give each class's share of parcels the label ``to[class]``, or any other."""
-    rng, labels, classes = np.random.default_rng(seed), true.copy(), true.max() + 1
-    for c, rate in enumerate(np.broadcast_to(rates, classes)):
-        own = np.unique(groups[true == c])
-        for parcel in rng.choice(own, round(rate * len(own)), replace=False):
-            labels[groups == parcel] = (c + rng.integers(1, classes)) % classes if to is None else to[c]
-    return labels
-
-
-def clean(x, labels, groups, trusted=None, **settings):
-    return LabelCleaner(random_state=0, n_jobs=1, **settings).fit(x, labels, groups, trusted)
-
-
-def paper_table(*size, seed=0):
-    table = synthetic_table(*size, seed=seed)
-    return table.iloc[:, 2:].to_numpy(), pd.factorize(table["label"])[0], table["parcel"].to_numpy()
+from sits_clean.cleaning.vote import constants
 
 
 @pytest.mark.parametrize(("rate", "to"), [(0.1, None), (0.4, None), (0.3, [1, 2, 3, 0])])
@@ -152,7 +118,7 @@ def test_scores_are_calibrated_over_kinds_of_noise_and_doubtful_parcels_stay():
     rows = pd.concat(runs, ignore_index=True)
     bins = rows.groupby(pd.cut(rows["score"], [-1, 0.05, 0.5, 0.95, 1]))[["score", "wrong"]].mean()
     assert bins["score"].to_numpy() == pytest.approx(bins["wrong"].to_numpy(), abs=0.12)
-    assert set(rows["verdict"][rows["score"].between(0.21, 0.5)]) == {"unsure"}
+    assert set(rows["verdict"][rows["score"].between(0.21, 0.33)]) == {"unsure"}
 
 
 def test_classes_that_shade_into_each_other_keep_their_labels():
@@ -173,13 +139,13 @@ def test_relabelling_corrects_only_the_clear_cases():
     assert np.array_equal(removing.labels_, labels)
 
 
-def test_a_trusted_parcel_is_certain():
+def test_a_trusted_parcel_is_kept_and_still_scored():
     x, true, groups = crops()
     labels = mislabel(true, groups, 0.2)
     trusted = groups == groups[labels != true][0]
     found = clean(x, labels, groups, trusted, relabel=True)
     assert found.keep_[trusted].all()
-    assert not found.score_[trusted].any()
+    assert found.score_[trusted].min() > 0.9
     assert np.array_equal(found.labels_, np.where(trusted, labels, true))
 
 
@@ -187,12 +153,6 @@ def test_each_label_in_a_group_gets_its_own_verdict():
     x, true, groups = crops()
     labels = np.where((groups % 8 == 0) & (np.arange(len(x)) % 6 < 2), (true + 2) % 4, true)
     assert np.array_equal(clean(x, labels, groups).verdict_ == "removed", labels != true)
-
-
-def test_a_very_large_parcel_needs_more_certainty():
-    thresholds = vote._removal_threshold(np.array([*[10] * 100, 1000]))
-    assert set(thresholds[:-1]) == {0.5}
-    assert thresholds[-1] > 0.95
 
 
 def test_a_class_whose_parcels_are_all_wrong_keeps_one():
@@ -204,8 +164,8 @@ def test_a_class_whose_parcels_are_all_wrong_keeps_one():
     assert set(labels[found.keep_]) == set(labels)
 
 
-def test_parcels_outside_the_panel_are_judged_as_well(monkeypatch):
-    monkeypatch.setattr(vote, "PANEL_SIZE", 300)
+def test_parcels_outside_the_training_sample_are_judged_as_well(monkeypatch):
+    monkeypatch.setattr(constants, "TRAINING_PARCELS", 300)
     x, true, groups = crops([*PEAKS, 330], parcels=[400, 400, 400, 400, 8], pixels=1)
     labels = mislabel(true, groups, [0.2, 0.2, 0.2, 0.2, 0], to=[1, 2, 3, 0])
     found = clean(x, labels, groups)

@@ -7,6 +7,7 @@ hard rows go. Neither can end the loop. Forests that never saw a row's parcel ca
 import numpy as np
 import pandas as pd
 
+from sits_clean.cleaning.parcels import deal_parcels
 from sits_clean.cleaning.pelletier.ranking import class_rows
 from sits_clean.trees.forest import grow_forest
 from sits_clean.trees.walk import class_probabilities
@@ -15,13 +16,6 @@ FOLDS = 5
 OUTVOTED = 0.5  # a label is contradicted if it has less than this share of the leading class's votes
 BACKING = 0.75  # the share of contradicted labels that a run of top-ranked rows needs
 SUREST = 0.25
-
-
-def deal_parcels(labels: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold, after dealing out the shuffled parcels of one class after another."""
-    _, first, parcel = np.unique(groups, return_index=True, return_inverse=True)
-    dealt = np.lexsort((rng.random(len(first)), labels[first]))
-    return (np.argsort(dealt) % folds)[parcel]
 
 
 def held_out_votes(x: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:

@@ -1,138 +1,117 @@
-"""The default method: each parcel is judged by classifiers that never saw it.
-
-A jury is fitted to what is believed about the parcels' true classes, a noise model turns its opinions and the
-declared labels into new beliefs, and the jury is fitted again. Nothing is removed until the end, so an early
-mistake can be undone.
-"""
-
-from typing import NamedTuple
+"""The default method: each parcel is judged by classifiers that never saw it."""
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from sits_clean.cleaning import result as findings
+from sits_clean.cleaning import result
 from sits_clean.cleaning.parcels import Parcels
-from sits_clean.cleaning.result import Findings
-from sits_clean.cleaning.vote.blind_forest import deal_bags
-from sits_clean.cleaning.vote.jury import LEADING_AXES, Jury, Panel
-from sits_clean.cleaning.vote.noise import NoiseModel, tempered
-from sits_clean.cleaning.vote.strangers import Territories
-from sits_clean.cleaning.vote.strays import find_strays
-from sits_clean.runtime.threads import in_threads, threads_worth
-
-VOTES_BY_ROUND = (16, 12, 12, 12, 16, 40)
-FEWEST_PARCELS = 5  # in a class that can be judged
-PANEL_SIZE = 10_000
-PANEL_PER_CLASS = 30
-UNSURE_FROM, REMOVED_FROM, RELABELLED_FROM = 0.2, 0.5, 0.8
-CLEAR_RIVAL = 0.9  # the share of the doubt that must point to one class for relabelling
+from sits_clean.cleaning.result import CleaningResult
+from sits_clean.cleaning.vote import constants as c
+from sits_clean.cleaning.vote.judgement import Judge, Judgement
+from sits_clean.cleaning.vote.pixels import find_wrong_pixels
 
 
-class Judgement(NamedTuple):
-    """What is believed in the end."""
-
-    wrong: np.ndarray  # per parcel, the probability that its label is wrong
-    stranger: np.ndarray  # per parcel, the probability that it is in no class
-    rival: np.ndarray  # per parcel, the likeliest class other than its label
-    rival_chance: np.ndarray
-    counts: np.ndarray  # [declared, true] expected numbers of parcels
-
-
-def vote(x: np.ndarray, parcels: Parcels, *, relabel: bool, seed: int, n_jobs: int | None) -> Findings:
+def vote(
+    x: np.ndarray,
+    parcels: Parcels,
+    *,
+    observed: np.ndarray | None,
+    coordinates: np.ndarray | None,
+    bands: np.ndarray,
+    relabel: bool,
+    seed: int,
+    n_jobs: int | None,
+) -> CleaningResult:
     """Judge every parcel, and every pixel within it."""
-    labels, of_row = parcels.label[parcels.of_row], parcels.of_row
-    unjudged = (parcels.groups_per_class() < FEWEST_PARCELS) | (parcels.n_classes == 1)
-    certain = unjudged[parcels.label] | parcels.trusted
-    reason = np.where(unjudged[parcels.label] & ~parcels.trusted, findings.SMALL_CLASS, findings.NO_REASON)
-    if certain.all():
-        zeros, kept = np.zeros(len(x)), np.full(len(parcels), findings.KEPT)
-        no_noise = np.eye(parcels.n_classes)
-        return Findings(zeros == 0, zeros, labels, np.zeros(len(parcels)), kept, reason, no_noise, unjudged)
-
-    rng = np.random.default_rng(seed)
+    rng, of_row = np.random.default_rng(seed), parcels.of_row
+    pixel_score, pixel_class = np.zeros(len(x)), parcels.label[of_row]
+    large = parcels.groups_per_class() >= c.FEWEST_TO_JUDGE
     # A threaded matrix product rounds differently for each thread count.
     with threadpool_limits(1, "blas"):
-        stray_chance, stray_class = find_strays(x, parcels, rng, n_jobs)
-        stray_chance *= ~certain[of_row]
-        stray = stray_chance > REMOVED_FROM
-        judged = _Trial(parcels.mean(x, ~stray), parcels, rng, threads_worth(len(parcels), n_jobs)).judge(certain)
+        if large.sum() > 1:
+            pixel_score, pixel_class = find_wrong_pixels(x, bands, parcels, rng, n_jobs)
+            pixel_score *= (large[parcels.label] & ~parcels.trusted & ~parcels.rejected)[of_row]
+        wrong_pixel = pixel_score > 0.5
+        places = None if coordinates is None else parcels.mean(coordinates)
+        judged = Judge(parcels.mean(x, ~wrong_pixel), parcels, bands, n_jobs)(observed, places, rng)
 
-    wrong = judged.wrong > _removal_threshold(parcels.size)
-    last = _last_of_their_class(parcels, judged.wrong, wrong)
-    doubted, foreign = judged.wrong > UNSURE_FROM, judged.stranger > judged.wrong / 2
-    clear = (judged.wrong > RELABELLED_FROM) & (judged.rival_chance > CLEAR_RIVAL * judged.wrong)
-    corrected = relabel & wrong & clear
-    verdict = np.select(
-        [last, corrected, wrong, doubted],
-        [findings.UNSURE, findings.RELABELLED, findings.REMOVED, findings.UNSURE],
-        findings.KEPT,
+    verdict, reason = _verdicts(judged, parcels, relabel)
+    reason[(reason == result.NO_REASON) & (np.bincount(of_row, wrong_pixel) > 0)] = result.SOME_PIXELS
+    keep = (verdict != result.REMOVED)[of_row] & ~wrong_pixel
+    # Only a parcel that looks like another class has that class suggested; for the rest, it comes second.
+    moved = reason == result.OTHER_CLASS
+    classes = np.column_stack([parcels.label, judged.rivals])
+    chances = np.column_stack([judged.own_chance, judged.rival_chances])
+    first = moved.astype(int)
+    second = np.where(moved, np.where(chances[:, 2] > chances[:, 0], 2, 0), 1)
+    noise_matrix = _noise_matrix(judged, parcels)
+    return CleaningResult(
+        keep=keep,
+        score=np.maximum(judged.wrong[of_row], pixel_score),
+        label=np.where((verdict == result.RELABELLED)[of_row] & keep, classes[of_row, 1], parcels.label[of_row]),
+        suggested=np.where(wrong_pixel, pixel_class, classes[of_row, first[of_row]]),
+        parcel_score=judged.wrong[of_row],
+        verdict=result.VERDICTS[verdict[of_row]],
+        reason=result.REASONS[reason[of_row]],
+        suggested_probability=chances[of_row, first[of_row]],
+        runner_up=classes[of_row, second[of_row]],
+        runner_up_probability=chances[of_row, second[of_row]],
+        predicted=judged.predicted[of_row],
+        noise_matrix=noise_matrix,
+        noise_rates=1 - np.diag(noise_matrix),
+        unjudged=judged.unjudged,
+        lookalikes=judged.lookalikes,
     )
-    reason = np.select(
-        [last, doubted & foreign, doubted, np.bincount(of_row, stray) > 0],
-        [findings.LAST_OF_CLASS, findings.NO_CLASS, findings.OTHER_CLASS, findings.SOME_PIXELS],
-        reason,
-    )
-    suggested = np.where(doubted & ~foreign, judged.rival, parcels.label)[of_row]
-    return Findings(
-        keep=(verdict != findings.REMOVED)[of_row] & ~stray,
-        score=np.maximum(judged.wrong[of_row], stray_chance),
-        suggested=np.where(stray, stray_class, suggested),
-        parcel_score=judged.wrong,
-        verdict=verdict,
-        reason=reason,
-        noise_matrix=judged.counts / parcels.per_class()[:, None],
-        unjudged=unjudged,
-    )
 
 
-def _removal_threshold(sizes: np.ndarray) -> np.ndarray:
-    """Even odds, but more for a parcel so large that the rest of the table could not make up for its loss."""
-    odds = np.maximum(1, sizes / max(2 * sizes.mean(), 0.01 * sizes.sum())) ** 1.5
-    return odds / (1 + odds)
+def _noise_matrix(judged: Judgement, parcels: Parcels) -> np.ndarray:
+    """``[declared, true]`` shares of each label's parcels. Decided parcels count as the analyst found them."""
+    declared = np.where(parcels.declared < 0, parcels.label, parcels.declared)
+    wrong = np.where(parcels.trusted, declared != parcels.label, np.maximum(judged.wrong, parcels.rejected))
+    counts = judged.counts.copy()
+    np.add.at(counts, (declared[parcels.trusted], parcels.label[parcels.trusted]), 1)
+    np.fill_diagonal(counts, np.bincount(declared, 1 - wrong, parcels.n_classes))
+    sizes = np.bincount(declared, minlength=parcels.n_classes)[:, None]
+    return np.where(sizes > 0, counts / sizes.clip(1), np.eye(parcels.n_classes))
 
 
-def _last_of_their_class(parcels: Parcels, score: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """The least suspect parcel of each class that would otherwise disappear."""
-    best = np.zeros(len(parcels), bool)
-    best[pd.Series(score).groupby(parcels.label).idxmin()] = True
-    return best & (parcels.per_class(~wrong) == 0)[parcels.label]
-
-
-class _Trial:
-    """The rounds, held on a random panel of parcels so that their cost is bounded."""
-
-    def __init__(self, profiles: np.ndarray, parcels: Parcels, rng: np.random.Generator, n_jobs: int | None) -> None:
-        self.profiles, self.parcels, self.n_jobs = profiles, parcels, n_jobs
-        share = np.maximum(PANEL_SIZE / len(parcels), PANEL_PER_CLASS / parcels.per_class())
-        members = np.flatnonzero(rng.random(len(parcels)) < share[parcels.label])
-        labels, self.panel = parcels.label[members], Panel(profiles[members], rng)
-        beliefs = declared = np.eye(parcels.n_classes)[labels]
-        for done, votes in enumerate(VOTES_BY_ROUND):
-            self.bags = deal_bags(parcels, rng)
-            self.jury = Jury(self.panel, beliefs, self.bags[members], votes, rng, n_jobs)
-            opinions = self.jury.opinions(profiles[members], self.bags[members], n_jobs)
-            if not done:
-                self.noise = NoiseModel(opinions, labels)
-            else:
-                self.noise.update(opinions, self.panel.points[:, -LEADING_AXES:])
-            beliefs = np.where(parcels.trusted[members, None], declared, self.noise.posterior(opinions, labels))
-        self.territories = Territories(self.panel.points, beliefs.argmax(axis=1), labels, parcels.group[members])
-
-    def judge(self, certain: np.ndarray) -> Judgement:
-        """Hear the last jury on every parcel, in the panel or not."""
-        parts = np.array_split(np.arange(len(certain)), 1 + len(certain) // PANEL_SIZE)
-        judged = in_threads(lambda rows: self._judge_part(rows, certain[rows]), parts, self.n_jobs)
-        *columns, counts = zip(*judged, strict=True)
-        return Judgement._make([*map(np.concatenate, columns), sum(counts)])
-
-    def _judge_part(self, rows: np.ndarray, certain: np.ndarray) -> Judgement:
-        profiles, labels = self.profiles[rows], self.parcels.label[rows]
-        declared = np.eye(self.parcels.n_classes)[labels]
-        posterior = self.noise.posterior(self.jury.opinions(profiles, self.bags[rows]), labels)
-        stranger = self.territories.strangeness(self.panel.project(profiles), labels, self.parcels.group[rows])
-        stranger *= ~certain
-        true = np.where(certain[:, None], declared, tempered(posterior, declared)) * (1 - stranger[:, None])
-        others = true * (1 - declared)
-        wrong = np.minimum(others.sum(axis=1) + stranger, 1)
-        return Judgement(wrong, stranger, others.argmax(axis=1), others.max(axis=1), declared.T @ true)
+def _verdicts(judged: Judgement, parcels: Parcels, relabel: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each parcel's verdict and reason."""
+    doubted = judged.wrong > c.UNSURE_FROM
+    removed = (judged.wrong > c.REMOVED_FROM) & (
+        judged.obstacle == result.NO_REASON
+    ) & ~parcels.trusted | parcels.rejected
+    least_suspect = np.zeros(len(parcels), bool)
+    least_suspect[pd.Series(judged.wrong + parcels.rejected).groupby(parcels.label).idxmin()] = True
+    last = least_suspect & (parcels.per_class(~removed) == 0)[parcels.label]
+    clear = relabel & (judged.rival_chances[:, 0] > c.RELABELLED_FROM)
+    accusation = np.where(judged.novel > judged.wrong / 2, result.NO_CLASS, result.OTHER_CLASS)
+    cases = [
+        parcels.rejected,
+        parcels.trusted,
+        last,
+        judged.obstacle != result.NO_REASON,
+        removed & clear,
+        removed,
+        doubted,
+    ]
+    verdicts = [
+        result.REMOVED,
+        result.KEPT,
+        result.UNSURE,
+        result.UNSURE,
+        result.RELABELLED,
+        result.REMOVED,
+        result.UNSURE,
+    ]
+    reasons = [
+        result.NO_REASON,
+        result.NO_REASON,
+        result.LAST_OF_CLASS,
+        judged.obstacle,
+        accusation,
+        accusation,
+        accusation,
+    ]
+    return np.select(cases, verdicts, result.KEPT), np.select(cases, np.broadcast_arrays(*reasons), result.NO_REASON)

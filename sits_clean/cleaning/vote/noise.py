@@ -1,167 +1,146 @@
-"""How declared labels arise from true classes.
+"""Estimating the noise matrix ``T[k, j]``, the probability that a parcel of class ``k`` is labelled ``j``.
 
-A parcel's true class follows the jury's pooled opinion, and its label follows from the true class by
-``flips[true, declared]``. Both parts are fitted to the declared labels, which the jury did not see.
+Among the parcels that look like class ``k``, some carry the label ``j``. They are either errors, or right labels of
+a class that overlaps ``k``. Errors are as common in the core of ``k`` as at its edge, whereas overlap fades toward
+the core. So the odds of label ``j`` against label ``k`` are modelled as a floor and a slope::
+
+    odds(x) = ρ[k, j] + exp(level) · overlap(x) ** slope,        ρ[k, j] = T[k, j] / T[k, k]
+
+where ``overlap`` is what the class probabilities predict above the floor. This is the anchor-point argument of
+Scott, Blanchard and Handy (2013), with the calibration of each pair integrated out. Where two classes overlap too
+much to show a floor, the likelihood of ρ is flat, and the prior decides.
+
+That prior is learnt from all pairs together, by empirical Bayes. Most pairs lie near a sum of three patterns: errors
+that go to any class, to common classes, or to similar classes. A few exceptional pairs, such as two crops in
+rotation, have rates of their own, whose distribution is estimated by EM (Laird, 1978).
 """
-
-from __future__ import annotations
 
 import numpy as np
 
-from sits_clean.cleaning.vote.overlap import without_overlap
+from sits_clean.cleaning.vote import constants as c
+from sits_clean.cleaning.vote.calibration import shares, softmax
 
-USUAL_WEIGHTS = np.array([0.7, 0.4, 0.8, 0.5])  # in the order of the jury's opinions
-RATES = 0.43 * np.linspace(0, 1, 16) ** 2.5 + 1e-4  # the values that one flip rate may take
-MOST_FLIPPED = 0.6  # of one class, over all wrong labels
-FREE_RATE, LONE_RATE = 0.05, 0.25  # what any pair may reach, and what a pair of classes of equal size may
-WEIGHT_PRECISION, SHARPNESS_PRECISION, OFFSET_PRECISION = 5.0, 15.0, 10.0  # of the prior; sharpness is the weights' sum
-ABOVE_OTHERS = 1.6  # times the other classes' highest rates, which any pair may reach too
-INERTIA = 0.6  # rates that fell too fast would teach the next jury the wrong labels again
-TEMPERING = 0.8  # the slope of true on predicted log odds, over tables with injected noise
-STEPS = 3
-PRIOR_STEPS = 30
+# Grids for numerical integration.
+ODDS = np.geomspace(1e-5, 1, 36)
+LOG_OVERLAPS = 1 - np.linspace(0, 5, 32) ** 2
+PATTERN_SIZES = np.geomspace(1e-3, 1, 32)
+DEVIATIONS = np.linspace(-2, 2, 5)
+SWEEPS = 4
+UNSEEN_PAIRS = 1000  # of those that no parcel confuses, this many stand for all when the prior is fitted
 
 
-def _shares(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(axis=1, keepdims=True)
+def first_noise_matrix(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A start for EM that takes all the dissent of the first classifiers for noise, and adds even noise.
 
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    return _shares(np.exp(scores - scores.max(axis=1, keepdims=True)) + 1e-30)
-
-
-def _pool(opinions: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-    """Class probabilities from one weight per expert, followed by one offset per class."""
-    return _softmax(np.tensordot(parameters[: len(opinions)], opinions, 1) + parameters[len(opinions) :])
-
-
-def _centrality(chances: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """How deep each parcel lies inside the class given for it, by rank: near 0 at the edge, 1 at the core."""
-    rivals = np.where(np.arange(chances.shape[1]) == classes[:, None], 0, chances).max(axis=1)
-    order = np.lexsort((-rivals / chances[np.arange(len(classes)), classes], classes))
-    sizes = np.bincount(classes)
-    rank = np.argsort(order) - (sizes.cumsum() - sizes)[classes]
-    return np.minimum(1, (rank + 0.5) / (0.8 * sizes[classes]))
-
-
-def _skill(chances: np.ndarray, labels: np.ndarray) -> float:
-    """How much better than shuffled labels these are predicted, in standard deviations."""
-    shares = np.bincount(labels, minlength=chances.shape[1]) / len(labels)
-    chances = chances - chances.mean(axis=0)
-    chances -= (chances @ shares)[:, None]
-    return chances[np.arange(len(labels)), labels].sum() / np.sqrt((chances**2 @ shares).sum() + 1e-9)
-
-
-def _plausible(rates: np.ndarray, mass: np.ndarray, most: float) -> np.ndarray:
-    """A flip matrix from off-diagonal rates, limited so that no class can swallow its twin.
-
-    Two classes that overlap fit the labels as well as one class that is often given the other's name. A rate
-    may therefore exceed what the other classes show only while the class that it feeds holds its own ground.
+    A start from no noise would stay there, since classifiers that believed every label predict the wrong ones too.
     """
-    others = 1 - np.eye(len(rates))
-    rates = rates * others
-    elsewhere = _shares(mass * others) @ rates.max(axis=1, keepdims=True)
-    ground = np.minimum(1, mass / mass[:, None]) ** 2
-    rates = np.minimum(rates, np.maximum(LONE_RATE * ground, np.maximum(FREE_RATE, ABOVE_OTHERS * elsewhere)))
-    rates *= most / np.maximum(rates.sum(axis=1, keepdims=True), most)
-    return rates + np.diag(1 - rates.sum(axis=1))
+    same = np.eye(chances.shape[1])
+    even = shares(same + c.FIRST_NOISE * shares(1 - same))
+    dissent = shares(shares(chances**3).T @ same[labels] + c.FEWEST_TO_MODEL * even)
+    return c.FIRST_DISSENT * dissent + (1 - c.FIRST_DISSENT) * even
 
 
-def tempered(posterior: np.ndarray, declared: np.ndarray) -> np.ndarray:
-    """A posterior less bold about whether the one-hot ``declared`` class is wrong, and about what is right.
+def confusion(chances: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
+    """``[k, j]`` is the mean probability of class ``j`` among the parcels believed to be ``k``."""
+    return shares(beliefs.T @ chances + 1e-9)
 
-    A jury that has learnt from its own earlier verdicts is a little too sure of them.
+
+def usual_slopes(log_scores: np.ndarray, likeliest: np.ndarray) -> np.ndarray:
+    """The centre of each pair's prior on the slope: high for two clusters, and low for one cluster cut in two.
+
+    Classifiers that learn from their own beliefs draw a sharp boundary even through a continuum, and then understate
+    the overlap. The depth of a pair tells the two apart: the mean log odds on either side of the boundary, in
+    standard deviations. It is 1.3 for a normal law cut in half, and 1.7 for a flat one.
     """
-    others = posterior * (1 - declared)
-    right, wrong = _shares(np.column_stack([(posterior * declared).sum(axis=1), others.sum(axis=1)]) ** TEMPERING).T
-    return right[:, None] * declared + wrong[:, None] * _shares(others**TEMPERING)
+    members = np.eye(log_scores.shape[1])[likeliest]
+    margins = log_scores[np.arange(len(likeliest)), likeliest, None] - log_scores
+    sizes = members.sum(axis=0)[:, None] + 1e-9
+    means = members.T @ margins / sizes
+    spreads = np.sqrt((members.T @ margins**2 / sizes - means**2).clip(1e-9) + c.DEPTH_VARIANCE / sizes)
+    return np.interp((means + means.T) / (spreads + spreads.T), c.DEPTHS, c.SLOPES)
 
 
-class NoiseModel:
-    """The weights of the jury's opinions and the flip matrix.
+def estimate_noise_matrix(
+    chances: np.ndarray, labels: np.ndarray, previous: np.ndarray, similarity: np.ndarray, slopes: np.ndarray
+) -> np.ndarray:
+    """The posterior mean of ``T``, from cross-fitted class probabilities, the labels and the ``previous`` estimate."""
+    classes, likeliest = len(previous), chances.argmax(axis=1)
+    expected = chances @ previous
+    overlap = expected / expected.take(np.arange(len(labels)) * classes + likeliest)[:, None]
+    overlap -= (previous / np.diag(previous)[:, None])[likeliest]
+    likelihoods, seen = pair_likelihoods(likeliest, labels, slopes[likeliest] * np.log(overlap.clip(1e-12)))
 
-    It starts from the opinions of a jury that believed every label, and takes all their dissent for noise.
-    A start from no noise would stay there, since that jury has learnt to predict the wrong labels too.
+    pairs = ~np.eye(classes, dtype=bool)
+    targets = (np.ones(classes), np.bincount(labels, minlength=classes) + 1e-9, similarity)
+    patterns = np.array([shares(pairs * target)[pairs] for target in targets])
+    likelihoods, seen = likelihoods[pairs], seen[pairs]
+    stride = 1 + (~seen).sum() // UNSEEN_PAIRS
+    fitted = np.concatenate([np.flatnonzero(seen), np.flatnonzero(~seen)[::stride]])
+    sizes, exceptional = _fit_prior(
+        likelihoods[fitted], patterns[:, fitted], np.where(seen[fitted], 1, stride), classes
+    )
+    prior = (1 - exceptional.sum()) * _around(sizes @ patterns) + exceptional
+    odds = np.eye(classes)
+    odds[pairs] = shares(prior * likelihoods) @ ODDS
+    return shares(odds)
+
+
+def pair_likelihoods(likeliest: np.ndarray, labels: np.ndarray, log_overlap: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The likelihood of each floor, ``[k, j, ODDS]``, and whether any parcel that looks like ``k`` is labelled ``j``.
+
+    The level and the log slope are integrated out under normal priors. Where no parcel has the label ``j`` they
+    hardly matter, and the likelihood is ``(1 + ρ) ** -n`` for ``n`` parcels labelled ``k``.
     """
+    classes, agree = log_overlap.shape[1], likeliest == labels
+    seen = np.zeros((classes, classes), bool)
+    seen[likeliest[~agree], labels[~agree]] = True
+    bins = np.digitize(log_overlap, (LOG_OVERLAPS[1:] + LOG_OVERLAPS[:-1]) / 2)
+    territories = [np.flatnonzero(likeliest == k) for k in range(classes)]
+    slope, level = (grid.reshape(-1, 1) for grid in np.meshgrid(DEVIATIONS, DEVIATIONS))
+    odds = ODDS[:, None, None] + np.exp(c.LEVEL_SPREAD * level + np.exp(c.SLOPE_SPREAD * slope) * LOG_OVERLAPS)
+    terms = np.concatenate([np.log(odds / (1 + odds)), -np.log1p(odds)], axis=2).reshape(-1, 2 * len(LOG_OVERLAPS))
+    prior = np.exp(-(slope**2 + level**2) / 2).ravel()
 
-    def __init__(self, opinions: np.ndarray, labels: np.ndarray) -> None:
-        classes = opinions.shape[2]
-        self.labels, self.usual = labels, np.concatenate([USUAL_WEIGHTS, np.zeros(classes)])
-        self.parameters = self.usual
-        self.first_chances = _pool(opinions, self.parameters)
-        # Profiles that do not predict the labels at all cannot tell which of them are wrong.
-        self.most = np.interp(_skill(self.first_chances, labels), [2, 4], [0.02, MOST_FLIPPED])
-        even = 0.7 * np.eye(classes) + 0.3 / classes
-        counts = _shares(self.first_chances**3).T @ np.eye(classes)[labels] + 3 * even
-        self.flips = _plausible(0.7 * _shares(counts) + 0.3 * even, counts.sum(axis=1), self.most)
+    agreeing = np.bincount(labels[agree], minlength=classes)
+    likelihoods = np.repeat(softmax(-agreeing[:, None, None] * np.log1p(ODDS)), classes, axis=1)
+    for k, rows in enumerate(territories):
+        if len(others := np.flatnonzero(seen[k])):
+            counts = np.zeros((len(others), 2, len(LOG_OVERLAPS)))
+            foreign, own = rows[labels[rows] != k], rows[labels[rows] == k]
+            np.add.at(counts[:, 0], (np.searchsorted(others, labels[foreign]), bins[foreign, labels[foreign]]), 1)
+            np.add.at(counts[:, 1], (np.arange(len(others)), bins[np.ix_(own, others)]), 1)
+            joint = softmax(counts.reshape(len(others), -1) @ terms.T)
+            likelihoods[k, others] = joint.reshape(len(others), len(ODDS), -1) @ prior
+    return likelihoods, seen
 
-    def posterior(self, opinions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Each parcel's class probabilities from its profile and its label."""
-        # A jury tested on n parcels cannot vouch for odds much beyond n to 1.
-        chances = _pool(opinions, self.parameters) + 1 / self.first_chances.size
-        return _shares(chances * self.flips.T[labels])
 
-    def update(self, opinions: np.ndarray, points: np.ndarray) -> None:
-        """Refit to a new jury's opinions of the same parcels, whose principal components are ``points``."""
-        for _ in range(STEPS):
-            chances = _pool(opinions, self.parameters)
-            rates = without_overlap(self._rates(chances), points, chances.argmax(axis=1))
-            flips = _plausible(rates, chances.sum(axis=0), self.most)
-            self.flips = INERTIA * self.flips + (1 - INERTIA) * flips
-            self._reweigh(opinions, chances)
+def _around(centres: np.ndarray) -> np.ndarray:
+    """Log-normal distributions over ``ODDS``, one for each of the ``centres``."""
+    return softmax(-(((np.log(ODDS) - np.log(centres + 1e-12)[..., None]) / c.PATTERN_SPREAD) ** 2) / 2)
 
-    def _rates(self, chances: np.ndarray) -> np.ndarray:
-        """Each flip rate's posterior mean, under a prior that is learnt from all the rates together.
 
-        That prior gathers at zero on clean labels, at one value under random noise, and at two when a few
-        pairs are confused. The evidence comes from the core of each class, where a foreign label cannot be
-        put down to overlap. The first jury has a say in what the core is, because it has not yet been
-        taught where the boundaries are.
-        """
-        classes, likeliest = len(self.flips), chances.argmax(axis=1)
-        weight = _centrality(chances, likeliest) * _centrality(self.first_chances, likeliest)
-        leverage = chances / (chances * self.flips.T[self.labels]).sum(axis=1, keepdims=True)
-        weight, leverage = weight.astype(np.float32), leverage.astype(np.float32)
-        change = (RATES - self.flips[:, :, None]).astype(np.float32)
-        evidence = np.zeros(change.shape)
-        for label in range(classes):
-            rows = self.labels == label
-            # Raising a rate makes its declared label likelier, and its true label less so.
-            gained = 1 + leverage[rows, :, None] * change[:, label]
-            lost = 1 - leverage[rows, label, None, None] * change[label]
-            evidence[:, label] += np.tensordot(weight[rows], np.log(np.maximum(gained, 1e-9)), 1)
-            evidence[label] += np.tensordot(weight[rows], np.log(np.maximum(lost, 1e-9)), 1)
-        pairs = ~np.eye(classes, dtype=bool)
-        likelihood, prior = _softmax(evidence[pairs]), np.ones(len(RATES))
-        for _ in range(PRIOR_STEPS):
-            prior = prior * (1 / (likelihood @ prior) @ likelihood) + 1 / len(RATES)
-        rates = np.zeros((classes, classes))
-        rates[pairs] = _shares(likelihood * prior) @ RATES
-        return rates
+def _fit_prior(
+    likelihoods: np.ndarray, patterns: np.ndarray, weights: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The size of each pattern, and the share of the pairs that are exceptional at each of the ``ODDS``."""
+    near, pairs = likelihoods @ _around(ODDS).T, np.arange(len(likelihoods))
 
-    def _reweigh(self, opinions: np.ndarray, chances: np.ndarray) -> None:
-        """One scoring step on the labels' likelihood, under a normal prior around the usual weights.
+    def ordinary(centres: np.ndarray) -> np.ndarray:
+        place = np.log(centres.clip(ODDS[0], 0.999 * ODDS[-1]) / ODDS[0]) / np.log(ODDS[1] / ODDS[0])
+        below = place.astype(int)
+        return near[pairs, below] * (below + 1 - place) + near[pairs, below + 1] * (place - below)
 
-        Weights stay positive: a difference between two experts could reveal the label that both left out.
-        """
-        experts, flips = len(opinions), self.flips.T[self.labels]
-        stiffness = np.diag(np.repeat([WEIGHT_PRECISION, OFFSET_PRECISION], [experts, len(self.flips)]))
-        stiffness[:experts, :experts] += SHARPNESS_PRECISION
-
-        def fit(parameters: np.ndarray, chances: np.ndarray) -> float:
-            shift = parameters - self.usual
-            return np.log((chances * flips).sum(axis=1)).sum() - shift @ stiffness @ shift / 2
-
-        residual = _shares(chances * flips) - chances
-        slopes = np.column_stack([np.einsum("enk,nk->ne", opinions, residual), residual])
-        gradient = slopes.sum(axis=0) - stiffness @ (self.parameters - self.usual)
-        is_weight = np.arange(len(gradient)) < experts
-        free = ~is_weight | (self.parameters > 0) | (gradient > 0)
-        step = np.zeros(len(gradient))
-        step[free] = np.linalg.solve((slopes.T @ slopes + stiffness)[free][:, free], gradient[free])
-        before = fit(self.parameters, chances)
-        for length in (1, 0.3, 0.1):
-            trial = (self.parameters + length * step).clip(np.where(is_weight, 0, -np.inf))
-            if fit(trial, _pool(opinions, trial)) > before:
-                self.parameters = trial
-                return
+    sizes = np.full(len(patterns), c.USUAL_NOISE)
+    exceptional = usual = c.EXCEPTIONAL_CLASSES / classes * shares(1.0 * (ODDS > c.EXCEPTIONAL_FROM))
+    for _ in range(SWEEPS):
+        for index, pattern in enumerate(patterns):
+            centres = sizes @ patterns + (PATTERN_SIZES[:, None] - sizes[index]) * pattern
+            fit = np.log((1 - exceptional.sum()) * ordinary(centres) + likelihoods @ exceptional) @ weights
+            sizes[index] = (
+                softmax(fit - (np.log(PATTERN_SIZES / c.USUAL_NOISE) / c.NOISE_SPREAD) ** 2 / 2) @ PATTERN_SIZES
+            )
+        fits = ordinary(sizes @ patterns)
+        for _ in range(SWEEPS):
+            found = exceptional * (weights / ((1 - exceptional.sum()) * fits + likelihoods @ exceptional) @ likelihoods)
+            exceptional = (found + c.EXCEPTIONAL_PAIRS * usual) / (weights.sum() + c.EXCEPTIONAL_PAIRS)
+    return sizes, exceptional

@@ -1,4 +1,4 @@
-"""Forests in which a parcel never vouches for itself."""
+"""A random forest in which no parcel is judged by a tree that saw it."""
 
 from __future__ import annotations
 
@@ -7,27 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sits_clean.cleaning.parcels import Parcels
+from sits_clean.cleaning.vote import constants as c
 from sits_clean.runtime.compiled import kernel
 from sits_clean.runtime.threads import in_threads
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.walk import leaves
-
-BAGS = 240
-HANDS = 3  # a tree leaves out one bag in three
-
-
-def deal_bags(parcels: Parcels, rng: np.random.Generator) -> np.ndarray:
-    """Each parcel's bag, the unit that models leave out. A group stays together; a class is spread evenly."""
-    group_label = np.zeros(parcels.group.max() + 1)
-    group_label[parcels.group] = parcels.label
-    return (np.argsort(np.argsort(group_label + rng.random(len(group_label)))) % BAGS)[parcels.group]
-
-
-def with_slopes(x: np.ndarray) -> np.ndarray:
-    """Profiles beside their slopes, raw and smoothed, which a tree cannot form by itself."""
-    smooth = (x[:, :-2] + 2 * x[:, 1:-1] + x[:, 2:]) / 4
-    return np.hstack([x, np.diff(x, axis=1), smooth, smooth[:, 2:] - smooth[:, :-2]], dtype=np.float32)
 
 
 @kernel
@@ -40,11 +24,11 @@ def _add_votes(
 
 
 @dataclass(frozen=True)
-class BlindForest:
-    """Trees that vote only on the bags they did not see. Every bag gets the same number of votes."""
+class CrossFittedForest:
+    """Trees that vote only on the bags that they did not see. Every bag gets the same number of votes."""
 
     trees: list[FlatTrees]
-    unseen: np.ndarray  # bool, (trees, BAGS)
+    unseen: np.ndarray  # bool, (trees, bags)
 
     @classmethod
     def grow(
@@ -54,10 +38,12 @@ class BlindForest:
         votes: int,
         rng: np.random.Generator,
         n_jobs: int | None,
-    ) -> BlindForest:
-        """Call ``grow_one`` with the rows that each tree may see. ``bags`` must hold several, from 0 up."""
-        hands = np.array([np.resize(rng.permutation(bags.max() + 1), BAGS) % HANDS for _ in range(votes)])
-        unseen = np.vstack([hands == hand for hand in range(HANDS)])
+    ) -> CrossFittedForest:
+        """Call ``grow_one`` with the rows that each tree may see. The rows must lie in at least two ``bags``."""
+        used = np.unique(bags)
+        turns = rng.integers(c.UNSEEN_ONE_IN, size=(votes, c.BAGS))
+        turns[:, used] = [rng.permutation(len(used)) % c.UNSEEN_ONE_IN for _ in range(votes)]
+        unseen = np.vstack([turns == turn for turn in range(c.UNSEEN_ONE_IN)])
         tasks = zip(unseen, rng.spawn(len(unseen)), strict=True)
         trees = in_threads(lambda task: grow_one(np.flatnonzero(~task[0][bags]), task[1]), tasks, n_jobs)
         return cls(list(trees), unseen)
@@ -69,4 +55,4 @@ class BlindForest:
             rows = np.flatnonzero(unseen[bags])
             reached = leaves(tree, x.take(rows, axis=0))[0]
             _add_votes(rows, reached, tree.vote_start, tree.vote_class, tree.vote_weight, votes)
-        return votes * (HANDS / len(self.trees))
+        return votes * (c.UNSEEN_ONE_IN / len(self.trees))
