@@ -24,11 +24,10 @@ from sits_clean.settings.stages import Recipe
 
 def clean(samples: pd.DataFrame, decisions: np.ndarray, recipe: Recipe, threads: int) -> pd.DataFrame:
     """The samples with the cleaner's conclusions. ``decisions`` gives the decision on each sample's parcel."""
-    wanted = samples.assign(keep=decisions != REMOVE)
+    rejected = decisions == REMOVE
     options: dict[str, Any] = recipe.cleaner_options() | {"seed": recipe.seed, "n_jobs": threads}
-    return clean_samples(wanted, recipe.method, trusted=decisions != "", details=True, **options).drop(
-        columns="src_keep"
-    )
+    trusted = (decisions != "") & ~rejected
+    return clean_samples(samples, recipe.method, trusted=trusted, rejected=rejected, details=True, **options)
 
 
 def write_cleaned(cleaned: pd.DataFrame, path: Path) -> None:

@@ -76,6 +76,7 @@ def clean_samples(
     n_neighbors: int | None = None,
     n_jobs: int | None = None,
     trusted: ArrayLike | None = None,
+    rejected: ArrayLike | None = None,
     details: bool = False,
 ) -> pd.DataFrame:
     """Find the wrong labels in a sample table.
@@ -88,8 +89,8 @@ def clean_samples(
         As for :class:`LabelCleaner`. With ``relabel``, the label that a row came with stays in ``original_label``.
     classes
         A class table that renames, groups or leaves out the labels first. The table's own stay in ``source_label``.
-    trusted
-        For each row, whether its label is certain.
+    trusted, rejected
+        For each row, whether its label is known to be right, or known to be wrong.
     details
         Whether to add what was concluded about each row's parcel: ``parcel_score``, ``verdict``, ``reason``,
         ``suggested_probability``, ``runner_up`` and ``runner_up_probability``.
@@ -111,17 +112,20 @@ def clean_samples(
     info, wanted = table_info(table), is_kept(table)
     arrays = training_arrays(table[wanted])
     rows, labels = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
-    certain = np.zeros(len(table), bool) if trusted is None else np.asarray(trusted, bool)
+    right, wrong = (
+        np.zeros(len(table), bool) if known is None else np.asarray(known, bool) for known in (trusted, rejected)
+    )
     found = cleaner.judge(
         arrays.x,
         arrays.labels,
         arrays.groups,
-        certain[rows],
+        right[rows],
         np.random.RandomState(seed),
         coordinates=coordinates(table.iloc[rows]),
         declared=_declared(table.iloc[rows], arrays.classes),
         observed=arrays.observed,
         bands=arrays.schema.band_numbers,
+        rejected=wrong[rows],
     )
 
     names = ROW_COLUMNS + DETAIL_COLUMNS * details
