@@ -12,6 +12,9 @@ from .parcels.rasterizing import rasterize_parcels as rasterize_parcels
 from .parcels.reading import read_parcels as read_parcels
 from .pipeline.inspection import inspect_inputs as inspect_inputs
 from .pipeline.mapping import write_map as write_map
+from .pipeline.plots import plot_map as plot_map
+from .pipeline.plots import plot_parcel as plot_parcel
+from .pipeline.plots import plot_profiles as plot_profiles
 from .pipeline.run import run as run
 from .samples.cleaning import clean_samples as clean_samples
 from .samples.reading import read_samples as read_samples

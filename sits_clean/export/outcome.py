@@ -33,9 +33,9 @@ def _review(review: ReviewCounts) -> str:
     return " ".join(parts)
 
 
-def _accuracy(accuracy: HeldOutAccuracy) -> str:
+def _accuracy(accuracy: HeldOutAccuracy, unit: str) -> str:
     return (
-        f"On held-out parcels, {with_interval(accuracy['cleaned'])} of the pixels get their declared label; "
+        f"On held-out {unit}, {with_interval(accuracy['cleaned'])} of the pixels get their declared label; "
         f"without cleaning, {percent(accuracy['uncleaned']['overall_accuracy'])}. "
         "Declared labels are themselves noisy, so this is agreement with the register, not with the ground."
     )
@@ -70,7 +70,17 @@ def _cleaning(record: RunRecord) -> str:
         text += f" Unsure, and kept: {parcels['unsure']:,}."
     if counts["relabelled_parcels"]:
         text += f" Relabelled: {counts['relabelled_parcels']:,}."
-    return text + (f" Too few parcels to judge, so kept: {listed(unjudged)}." if unjudged else "")
+    return text + (f" Too few {counts['unit']} to judge, so kept: {listed(unjudged)}." if unjudged else "")
+
+
+def _expectation(record: RunRecord) -> str:
+    if not record["expected_wrong"]:
+        return ""
+    *first, (count, wrong) = ((int(count), wrong) for count, wrong in record["expected_wrong"].items())
+    unit = "undecided " * bool(record["review"]["applied"]) + record["counts"]["unit"]
+    among = [f"{some:,.0f} among the first {many:,}" for many, some in first]
+    everywhere = f"{wrong:,.0f} among all {count:,} {unit}"
+    return f"Wrong labels to expect, going from the worst score down: {', '.join([*among, everywhere])}."
 
 
 def assessment_sentence(assessment: Assessment) -> str:
@@ -97,9 +107,10 @@ def map_sentence(counts: MapCounts) -> str:
 
 def outcome(record: RunRecord) -> list[str]:
     """What was read, removed, measured and mapped."""
-    parts = [_reading(record), _cleaning(record), lookalike_sentence(record["cleaning"]), _review(record["review"])]
+    parts = [_reading(record), _cleaning(record), _expectation(record), lookalike_sentence(record["cleaning"])]
+    parts.append(_review(record["review"]))
     if record["accuracy"]:
-        parts.append(_accuracy(record["accuracy"]))
+        parts.append(_accuracy(record["accuracy"], record["counts"]["unit"]))
     elif record["map"] and record["settings"]["accuracy"]:
         parts.append(
             "Accuracy cannot be measured: most classes have one parcel, which cannot be both held out and learnt from."

@@ -1,50 +1,34 @@
-"""``report.html``: one file, without scripts or links, whose size does not grow with the run."""
+"""``report.html``: one file of bounded size that works offline."""
 
+import base64
+import gzip
+import json
+import re
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import xarray as xr
+from markupsafe import Markup, escape
 
-from sits_clean.export.charts import ProfileAxes, map_picture
-from sits_clean.export.outcome import outcome, percent, with_interval
+from sits_clean.export.charts import COLORS, Chart
+from sits_clean.export.outcome import assessment_sentence, outcome, percent, with_interval
+from sits_clean.export.overview import MOST_OUTLINES, data_address, overview, read_overview
+from sits_clean.export.pictures import Pictures, parcel_pictures
 from sits_clean.export.record import RunRecord
-from sits_clean.export.styles import templates
+from sits_clean.export.styles import VERDICT_COLORS, templates
+from sits_clean.features.legend import MapClass
+from sits_clean.review.sentences import sentences
+from sits_clean.review.verdicts import doubtful, scores_are_probabilities
 from sits_clean.samples.cleaning import NoiseEstimates
 
-MOST_CLASSES = 60
+MOST_CLASSES = 150
 MOST_IN_MATRIX = 24
-MOST_SUSPECTS = 24
-MOST_REMOVED_LINES = 12
-
-
-def _class_charts(classes: list[dict], samples: pd.DataFrame, x: np.ndarray, axes: ProfileAxes) -> dict[Any, dict]:
-    """Each class's kept profiles as a band, and some removed ones, a line per parcel."""
-    keep, charts = samples["keep"].to_numpy(), {}
-    rows_of = samples.groupby("label").indices
-    for entry in classes:
-        rows = rows_of[entry["label"]]
-        removed = rows[~keep[rows]]
-        means = pd.DataFrame(x[removed]).groupby(samples["parcel_id"].iloc[removed].to_numpy(), sort=False).mean()
-        shown = means.to_numpy()[:: max(1, len(means) // MOST_REMOVED_LINES)][:MOST_REMOVED_LINES]
-        charts[entry["label"]] = entry | {
-            "kept": axes.spread(x[rows[keep[rows]]]),
-            "removed": list(map(axes.line, shown)),
-        }
-    return charts
-
-
-def _suspects(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, x: np.ndarray, axes: ProfileAxes) -> list[dict]:
-    doubted = parcels[parcels["verdict"].isin(["removed", "unsure"]) | parcels["reason"].str.startswith("relabelled")]
-    ranked = doubted.sort_values(["score", "samples"], ascending=False).drop_duplicates("parcel_id")
-    suspects = pd.DataFrame(ranked.head(MOST_SUSPECTS))
-    suspects["declared"] = suspects.get("original_label", suspects["label"])
-    rows = suspects[["parcel_id", "declared", "suggested", "verdict", "reason", "score"]].astype(object)
-    return [
-        row | {"line": axes.line(x[(samples["parcel_id"] == row["parcel_id"]).to_numpy(bool)].mean(axis=0))}
-        for row in rows.where(rows.notna(), None).to_dict("records")
-    ]
+MOST_LISTED = 200_000
+LIST_BYTES = 7_000_000  # of the packed list and pictures; the map and the tables take less than three more
+HIDDEN = 255  # in a picture, the level of a pixel that was not observed
 
 
 def _likeliest_errors(cleaning: NoiseEstimates) -> dict[Any, Any]:
@@ -57,40 +41,99 @@ def _likeliest_errors(cleaning: NoiseEstimates) -> dict[Any, Any]:
     }
 
 
+def _with_code(note: str) -> Markup:
+    """A note with its keywords, which stand in backticks, as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(note))))
+
+
+def _columns(parcels: gpd.GeoDataFrame, chart: Chart, probabilities: bool) -> dict[str, list]:
+    """The list of parcels, column by column, which packs better than rows."""
+    compared = chart.evidence.parcels.reindex(parcels["parcel_id"]).set_axis(parcels.index)
+    table = pd.concat(
+        [
+            parcels[["parcel_id", "reason", "score", "clear_dates", "pixels"]],
+            compared[["declared", "rival", "season"]],
+            chart.parcel_texts(parcels["parcel_id"]),
+        ],
+        axis=1,
+    ).assign(
+        verdict=parcels["verdict"].replace("kept", "relabelled"),
+        suggested=parcels["suggested"].astype("string"),
+        sentence=sentences(parcels, len(chart.x), probabilities),
+    )
+    return {name: column.to_numpy(object, na_value=None).tolist() for name, column in table.items()}
+
+
+def _as_levels(pictures: Pictures, chart: Chart) -> dict[str, Any]:
+    def levels(plane: np.ndarray) -> str:
+        return base64.b64encode(np.nan_to_num(chart.levels(plane, 0), nan=HIDDEN).astype(np.uint8).tobytes()).decode()
+
+    return {"outline": pictures.outline, "days": [(day, levels(plane)) for day, plane in pictures.planes.items()]}
+
+
+def _packed(columns: dict[str, list], rest: dict[str, Any]) -> tuple[str, int]:
+    """The script's data as compressed JSON in Base64, and how many parcels had room in it."""
+    count = len(columns["parcel_id"])
+    while True:
+        content = rest | {"parcels": {name: values[:count] for name, values in columns.items()}}
+        packed = base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 3, mtime=0))
+        if len(packed) <= LIST_BYTES or not count:
+            return packed.decode(), count
+        count = int(0.9 * count * LIST_BYTES / len(packed))
+
+
 def write_report(
-    path: Path, record: RunRecord, samples: pd.DataFrame, parcels: gpd.GeoDataFrame, landcover: Path | None
+    path: Path,
+    record: RunRecord,
+    parcels: gpd.GeoDataFrame,
+    chart: Chart,
+    cube: xr.DataArray,
+    landcover: Path | None,
+    n_jobs: int,
 ) -> None:
-    """``record`` is the content of ``run.json``; ``samples`` and ``parcels`` carry their verdicts."""
-    imagery = record["imagery"]
-    count = len(imagery["missing_share"])
-    x = samples[imagery["features"][:count]].to_numpy()
-    axes = ProfileAxes(imagery["dates"], count, float(np.percentile(x[:: 1 + len(x) // 5000], 0.5)))
-    suspects = _suspects(parcels, samples, x, axes)
-    by_size = sorted(record["classes"], key=lambda entry: -entry["samples"])
-    largest = {entry["label"] for entry in by_size[:MOST_CLASSES]}
-    needed = largest | {suspect[role] for suspect in suspects for role in ("declared", "suggested")}
-    picture, outlined = (
-        map_picture(landcover, record["classes"], parcels.geometry[parcels["verdict"] == "removed"])
-        if landcover
-        else ("", False)
+    """``record`` is the content of ``run.json``, and ``parcels`` carry their verdicts."""
+    doubted, probabilities = doubtful(parcels), scores_are_probabilities(record["settings"]["method"])
+    pictures = parcel_pictures(cube, doubted, chart.evidence, n_jobs)
+    drawing = {
+        "x": chart.x,
+        "days": chart.days,
+        "frames": chart.frames,
+        "titles": chart.titles,
+        "range": chart.ticks[0][[0, -1]].round(6).tolist(),
+        "box": [chart.width, chart.height, chart.bottom],
+        "classes": list(chart.class_texts().items()),
+        "lookalikes": [list(map(str, members)) for members in record["cleaning"]["lookalike_classes"]],
+        "pictures": [_as_levels(own, chart) for own in pictures],
+        "probabilities": probabilities,
+        "unit": record["counts"]["unit"],
+    }
+    packed, listed = _packed(_columns(doubted.head(MOST_LISTED), chart, probabilities), drawing)
+    outlined, picture = 0 < len(doubted) <= MOST_OUTLINES, ""
+    if landcover:
+        legend = tuple(MapClass(entry["code"], entry["label"], entry["color"]) for entry in record["classes"])
+        picture = data_address(overview(*read_overview(landcover), legend, doubted if outlined else None))
+    largest = {entry["label"] for entry in sorted(record["classes"], key=lambda e: -e["samples"])[:MOST_CLASSES]}
+    page = templates().get_template("report.html")
+    text = page.render(
+        run=record,
+        outcome=outcome(record),
+        classes=[entry for entry in record["classes"] if entry["label"] in largest],
+        shown=largest,
+        class_colors={entry["label"]: entry["color"] for entry in record["classes"]},
+        colors=COLORS | VERDICT_COLORS,
+        hidden=_likeliest_errors(record["cleaning"]),
+        chart=chart,
+        packed=packed,
+        doubted=len(doubted),
+        listed=listed,
+        pictured=min(len(pictures), listed),
+        probabilities=probabilities,
+        picture=picture,
+        outlined=outlined,
+        most_in_matrix=MOST_IN_MATRIX,
+        percent=percent,
+        with_interval=with_interval,
+        with_code=_with_code,
+        assessment_sentence=assessment_sentence,
     )
-    page = (
-        templates()
-        .get_template("report.html")
-        .render(
-            run=record,
-            outcome=outcome(record),
-            classes=[entry for entry in record["classes"] if entry["label"] in largest],
-            shown=largest,
-            charts=_class_charts([entry for entry in record["classes"] if entry["label"] in needed], samples, x, axes),
-            suspects=suspects,
-            hidden=_likeliest_errors(record["cleaning"]),
-            axes=axes,
-            picture=picture,
-            outlined=outlined,
-            most_in_matrix=MOST_IN_MATRIX,
-            percent=percent,
-            with_interval=with_interval,
-        )
-    )
-    path.write_text(page, encoding="utf-8")
+    path.write_text(text, encoding="utf-8")

@@ -8,6 +8,7 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
+from sits_clean.export.review_style import ReviewStyle
 from sits_clean.export.styles import style
 from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
@@ -102,6 +103,7 @@ def write_review(
     parcels: gpd.GeoDataFrame,
     set_aside: gpd.GeoDataFrame,
     classes: Legend,
+    review: ReviewStyle,
 ) -> None:
     """Every parcel with its verdict, the removed samples, and the decisions that apply to no parcel."""
     write_layer(parcels, path, "parcels")
@@ -109,4 +111,6 @@ def write_review(
     if len(set_aside):
         write_layer(set_aside, path, SET_ASIDE_LAYER)
     shape = "points" if all_points(parcels) else "areas"
-    write_styles(path, {"parcels": style(f"verdict_{shape}", classes), "samples": style("removed_samples", classes)})
+    write_styles(
+        path, {"parcels": style(f"verdict_{shape}", classes, review), "samples": style("removed_samples", classes)}
+    )

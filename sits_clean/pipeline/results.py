@@ -7,6 +7,8 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
+from sits_clean.export.charts import Chart
+from sits_clean.export.review_style import ReviewStyle
 from sits_clean.export.styles import write_project
 from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, write_training
 from sits_clean.features.legend import Legend
@@ -15,7 +17,7 @@ from sits_clean.formats.geopackage import carry_over_layers, refuse_open
 from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review
 from sits_clean.review.decisions import Review
 from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns
-from sits_clean.review.verdicts import worst_first
+from sits_clean.review.verdicts import scores_are_probabilities, worst_first
 from sits_clean.runtime.workspace import Workspace, read_json
 from sits_clean.settings.stages import Recipe
 
@@ -40,17 +42,20 @@ def write_vectors(
     samples: pd.DataFrame,
     parcels: gpd.GeoDataFrame,
     legend: Legend,
+    chart: Chart,
     with_map: bool,
 ) -> Review:
     """Write the ``VECTORS``, and return the decisions that went into the review file."""
     write_delimited(worst_first(parcels), folder / "verdicts.csv")
     write_delimited(pd.DataFrame(legend), folder / "legend.csv")
     write_training(folder, samples, parcels, legend, recipe.formats, inputs.threads)
-    write_project(folder / "project.qgs", inputs.info.grid, legend, all_points(parcels), with_map)
     # Read again: the analyst may have gone on deciding while this ran.
     review = current_review(recipe, inputs.parcels)
-    reviewed = parcels.assign(decision=review.cells).join(added_columns(recipe.out / REVIEW, inputs.parcels))
-    write_review(folder / REVIEW, samples, reviewed, review.set_aside, legend)
+    reviewed = parcels.join(chart.parcel_texts(parcels["parcel_id"])).assign(decision=review.cells)
+    reviewed = reviewed.join(added_columns(recipe.out / REVIEW, inputs.parcels))
+    style = ReviewStyle(chart, list(reviewed.columns.drop("geometry")), scores_are_probabilities(recipe.method))
+    write_review(folder / REVIEW, samples, reviewed, review.set_aside, legend, style)
+    write_project(folder / "project.qgs", inputs.info.grid, legend, style, all_points(parcels), with_map)
     return review
 
 

@@ -17,6 +17,7 @@ from sits_clean.accuracy.assessment import Assessment, compare
 from sits_clean.accuracy.class_map import open_class_map
 from sits_clean.accuracy.parcel_classes import parcel_classes
 from sits_clean.errors import InputError
+from sits_clean.export.charts import Chart
 from sits_clean.export.rasters import write_seasons
 from sits_clean.export.record import MapCounts, RunRecord
 from sits_clean.export.report import write_report
@@ -48,6 +49,7 @@ from sits_clean.pipeline.record import (
 )
 from sits_clean.pipeline.resources import release_memory
 from sits_clean.pipeline.results import RECORD, publish, result_names, write_vectors
+from sits_clean.review.evidence import gather_evidence
 from sits_clean.review.verdicts import expected_wrong, parcel_verdicts
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.runtime.workspace import Destination, Workspace, open_workspace, write_json
@@ -132,7 +134,8 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, wi
     with timed("writing", "Writing"):
         if recipe.parcel_classes:
             parcels = parcels.join(parcel_classes(parcels, samples, landcover, recipe.seed, threads))
-        review = write_vectors(folder, recipe, inputs, samples, parcels, legend, with_map)
+        chart = Chart(gather_evidence(samples))
+        review = write_vectors(folder, recipe, inputs, samples, parcels, legend, chart, with_map)
         if IN_MEMORY not in (*recipe.rasters, *recipe.parcels) and isinstance(inputs.classifier, str):
             write_recipe(recipe, "run" if with_map else "check", folder)
     written = [path.name for path in sorted(folder.iterdir())]
@@ -156,7 +159,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, wi
     )
     if recipe.report:
         with timed("report"):
-            write_report(folder / "report.html", record, samples, parcels, landcover)
+            write_report(folder / "report.html", record, parcels, chart, inputs.cube, landcover, threads)
     write_json(record, folder / RECORD)
     if not current_review(recipe, inputs.parcels).cells.equals(review.cells):
         raise InputError(f"{recipe.out / REVIEW} was edited as the run ended. Run the same command again.")

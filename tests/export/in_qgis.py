@@ -5,13 +5,19 @@ import sys
 
 from qgis.core import (
     QgsApplication,
+    QgsExpression,
+    QgsExpressionContext,
+    QgsExpressionContextUtils,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
 )
+from qgis.gui import QgsAttributeForm, QgsAttributeTableModel, QgsDualView, QgsGui, QgsMapCanvas
 from qgis.PyQt.QtCore import QSize
+from qgis.PyQt.QtGui import QTextDocument
+from qgis.PyQt.QtWidgets import QLabel
 
 
 def described(layer):
@@ -30,6 +36,36 @@ def described(layer):
             [name for choice in widget.config().get("map", []) for name in choice],
         ]
     return found
+
+
+def evidence(layer, picture):
+    """Every parcel's map tip, the order of the table, and the form of its first row, which is saved as a picture."""
+    context, tips = QgsExpressionContext(QgsExpressionContextUtils.globalProjectLayerScopes(layer)), {}
+    for feature in layer.getFeatures():
+        context.setFeature(feature)
+        html, document = QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context), QTextDocument()
+        document.setHtml(html)
+        tips[feature["parcel_id"]] = {"html": html, "text": document.toPlainText()}
+    canvas, table = QgsMapCanvas(), QgsDualView()
+    table.init(layer, canvas)
+    table.setAttributeTableConfig(layer.attributeTableConfig())
+    rows = table.tableView().model()
+    order = [
+        layer.getFeature(rows.index(row, 0).data(QgsAttributeTableModel.FeatureIdRole))
+        for row in range(rows.rowCount())
+    ]
+    form = QgsAttributeForm(layer, order[0])
+    form.resize(520, 640)
+    form.show()
+    application.processEvents()
+    form.grab().save(picture)
+    config = layer.editFormConfig()
+    return {
+        "tips": tips,
+        "order": [feature["parcel_id"] for feature in order],
+        "form": [label.text() for label in form.findChildren(QLabel) if "<img" in label.text()],
+        "editable": [name for at, name in enumerate(layer.fields().names()) if not config.readOnly(at)],
+    }
 
 
 def decide(folder):
@@ -57,12 +93,17 @@ def look(folder):
     job.renderedImage().save(f"{folder}/qgis.png")
     layers = {layer.name(): described(layer) for layer in project.mapLayers().values()}
     crs = project.crs().authid()
+    shown = {
+        "project": evidence(project.mapLayersByName("Parcels to review")[0], f"{folder}/project.png"),
+        "file": evidence(QgsVectorLayer(f"{folder}/review.gpkg|layername=parcels"), f"{folder}/file.png"),
+    }
     project.clear()
-    return {"files": files, "project": layers, "crs": crs}
+    return {"files": files, "project": layers, "crs": crs, "evidence": shown}
 
 
-application = QgsApplication([], False)
+application = QgsApplication([], True)
 application.initQgis()
+QgsGui.editorWidgetRegistry().initEditors()
 print(json.dumps(look(sys.argv[1])), flush=True)
 decide(sys.argv[1])
 application.exitQgis()

@@ -4,24 +4,39 @@ import re
 import shutil
 import sqlite3
 import subprocess
+from base64 import b64decode
 from contextlib import closing
-from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from farmland import CRS, Scene, command, pixels, register, reviewed, true_crops
+from farmland import CRS, Scene, command, ndvi_of, pixels, register, reviewed, true_crops
 from PIL import Image
 from rio_cogeo import cog_validate
 
 from sits_clean import load_model, open_cube, write_map
+from sits_clean.export.charts import Chart
 from sits_clean.export.vectors import short_names
+from sits_clean.review.sentences import sentences
 
-NAMES = ('<b>&"é', "=1+1", "d’hiver")
-SYSTEM_PYTHON = "/usr/bin/python3"
+NAMES = ('<b>&"é', "=1+1", "d'hiver [% 1+1 %] \\")
+# Another QGIS can be tested by naming a program that starts its Python.
+QGIS_PYTHON = os.environ.get("QGIS_PYTHON", "/usr/bin/python3")
+
+
+def in_qgis(out):
+    if "QGIS_PYTHON" not in os.environ and not Path("/usr/lib/python3/dist-packages/qgis").exists():
+        pytest.skip("needs the system package python3-qgis")
+    environment = {"QT_QPA_PLATFORM": "offscreen", "HOME": str(out.parent), "PATH": os.defpath, "LANG": "C.UTF-8"}
+    script = Path(__file__).with_name("in_qgis.py")
+    opened = subprocess.run([QGIS_PYTHON, script, out], capture_output=True, text=True, env=environment)
+    assert opened.stdout, opened.stderr
+    assert "GeoPackage" not in opened.stderr
+    return json.loads(opened.stdout)
 
 
 @pytest.fixture(scope="module")
@@ -49,20 +64,8 @@ def out(odd_scene):
 
 
 def test_results_open_styled_in_qgis_and_its_edits_apply(odd_scene, out, tmp_path):
-    if not Path("/usr/lib/python3/dist-packages/qgis").exists():
-        pytest.skip("needs the system package python3-qgis")
     out = shutil.copytree(out, tmp_path / "out")
-    environment = {
-        "QT_QPA_PLATFORM": "offscreen",
-        "HOME": str(tmp_path),
-        "PATH": os.defpath,
-        "LANG": "C.UTF-8",
-    }
-    script = Path(__file__).with_name("in_qgis.py")
-    opened = subprocess.run([SYSTEM_PYTHON, script, out], capture_output=True, text=True, env=environment)
-    assert opened.stdout, opened.stderr
-    assert "GeoPackage" not in opened.stderr
-    seen = json.loads(opened.stdout)
+    seen = in_qgis(out)
     files, legend = seen["files"], load_model(out / "model.npz").legend
     assert files["landcover"]["classes"] == legend.to_numpy().tolist()
     assert legend["label"].tolist() == list(NAMES)
@@ -84,6 +87,40 @@ def test_results_open_styled_in_qgis_and_its_edits_apply(odd_scene, out, tmp_pat
 
     odd_scene.run(out, "--overwrite", "--no-accuracy")
     assert reviewed(out).loc[0, ["verdict", "decision"]].tolist() == ["removed", "remove"]
+
+
+def test_qgis_shows_the_evidence_of_every_parcel(tmp_path):
+    ndvi, parcels, out = ndvi_of(true_crops()), register(NAMES), tmp_path / "out"
+    ndvi[2, 6:12, 12:18] = ndvi[:, :6, :6] = np.nan  # a date of field 10, and all of field 0
+    parcels["name"] = [f"<i>{field}'[% 2 %]" for field in parcels["field"]]
+    scene, flags = Scene.write(tmp_path, parcels, ndvi), ["--id", "name", "--no-accuracy", "--no-report", "--overwrite"]
+    scene.run(out, *flags)
+    edited = reviewed(out).assign(note="seen")
+    edited.loc[29, "decision"] = parcels["truth"][29]
+    edited.to_file(out / "review.gpkg", layer="parcels")
+    scene.run(out, *flags)
+    found = reviewed(out)
+    expected = sentences(found, 8, probabilities=True)
+    assert f"Declared as {NAMES[2]}, but its profile looks like {NAMES[1]}." in expected[10]
+
+    for shown in in_qgis(out)["evidence"].values():
+        assert shown["editable"] == ["decision", "note"]
+        assert set(shown["order"][:2]) == set(parcels["name"][[10, 51]])
+        assert shown["order"][-2:] == list(parcels["name"][[29, 0]])
+        assert shown["form"][0].startswith(shown["tips"][shown["order"][0]]["html"])
+        for name, sentence in zip(found["parcel_id"], expected, strict=True):
+            assert name in shown["tips"][name]["text"] and sentence in shown["tips"][name]["text"]
+        svg = ElementTree.fromstring(
+            b64decode(re.search('base64,(.*?)"', shown["tips"][parcels["name"][10]]["html"])[1])
+        )
+        assert [dot.get("fill") == "#fff" for dot in svg.findall(".//{*}circle")] == [at == 2 for at in range(8)]
+        declared, rival, own = (
+            (Chart.bottom - np.array(re.findall(r",(\d+)", line.get("points")), float)) / 198
+            for line in svg.findall("{*}polyline")
+        )
+        typical = [np.nanmedian(ndvi[:, true_crops() == crop], axis=1) for crop in (2, 1)]
+        assert np.allclose([declared, rival], typical, atol=0.03)
+        assert np.allclose(np.delete(own - ndvi[:, 6:12, 12:18].mean(axis=(1, 2)), 2), 0, atol=0.01)
 
 
 @pytest.mark.skipif(not shutil.which("otbcli_TrainVectorClassifier"), reason="needs the system package otb-bin")
@@ -155,24 +192,7 @@ def test_short_names_are_distinct_and_keep_dates():
     ]
 
 
-def test_class_names_stay_text_and_survive_the_tables(out, tmp_path):
-    class Page(HTMLParser):
-        def __init__(self):
-            super().__init__()
-            self.texts, self.links = [], []
-
-        def handle_data(self, text):
-            self.texts.append(text.strip())
-
-        def handle_starttag(self, tag, attributes):
-            assert tag not in ("script", "link")
-            self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    page = Page()
-    page.feed(html := (out / "report.html").read_text(encoding="utf-8"))
-    assert set(NAMES) <= set(page.texts) and NAMES[0] not in html
-    assert page.links and all(link.startswith("data:") for link in page.links)
-
+def test_class_names_survive_the_tables(out, tmp_path):
     assert "'=1+1" in pd.read_csv(out / "legend.csv")["label"].tolist()
     command("clean", out / "training.csv", "--out", tmp_path / "again.csv")
     command("train", tmp_path / "again.csv", "--out", tmp_path / "model.npz")
