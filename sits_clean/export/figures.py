@@ -96,7 +96,7 @@ def map_figure(
     codes: np.ndarray, bounds: BoundingBox, classes: Legend, doubted: gpd.GeoDataFrame | None = None
 ) -> Figure:
     outlined = None if doubted is None else doubted.head(MOST_OUTLINES)
-    figure = NotebookFigure((9, 7), layout="constrained")
+    figure = NotebookFigure((10, 7), layout="compressed")
     axes = figure.subplots()
     extent = bounds.left, bounds.right, bounds.bottom, bounds.top
     axes.imshow(overview(codes, bounds, classes, outlined).convert("RGB"), extent=extent)

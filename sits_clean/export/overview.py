@@ -42,7 +42,7 @@ def overview(codes: np.ndarray, bounds: BoundingBox, classes: Legend, outlined: 
     pixels = slots[codes]
     if outlined is not None and len(outlined):
         shapes = outlined.geometry.set_crs(None, allow_override=True)
-        pen = (bounds.right - bounds.left) / codes.shape[1] * (1.5 if len(shapes) < 300 else 0.6)
+        pen = (bounds.right - bounds.left) / codes.shape[1] * (1.5 if len(shapes) < 500 else 0.8)
         edges = shapes.boundary.where(shapes.area > 0, shapes.buffer(2 * pen, 2)).buffer(pen, 1)
         lines = burned(edges, np.where(outlined["verdict"] == "unsure", 2, 1), codes.shape, bounds)
         pixels = np.where(lines > 0, lines, pixels).astype(np.uint8)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 from sits_clean.export.charts import COLORS, Chart
 from sits_clean.export.styles import templates
@@ -16,12 +17,12 @@ def _literal(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
-def _expression(template: str) -> str:
+def _expression(template: str, fields: dict[str, str]) -> str:
     """A sentence's template as a QGIS expression, which is NULL if it lacks a value."""
     parts = []
     for text, field, style in sentences.pieces(template):
         parts.append(_literal(text))
-        value = f'"{field}"' if field in sentences.COLUMNS else f"@{field}"
+        value = fields.get(field or "")
         if style == "%":
             cases = f"WHEN {value} >= 0.995 THEN 'over 99%' WHEN {value} < 0.005 THEN 'under 1%'"
             parts.append(f"(CASE {cases} ELSE to_int(floor(100 * {value} + 0.5)) || '%' END)")
@@ -59,6 +60,25 @@ class ReviewStyle:
         return f'"score" - if(strpos("reason", {_literal(DECIDED)}) = 1, 1e6, 0)'
 
     @property
+    def fields(self) -> dict[str, str]:
+        """An expression for each field of the sentences, and for the rival class."""
+        declared = (
+            'to_string(coalesce("original_label", "label"))'
+            if "original_label" in self.columns
+            else 'to_string("label")'
+        )
+        reason, strays = f"""replace(coalesce("reason", ''), {_literal(RELABELLED)}, '')""", _literal(sentences.STRAYS)
+        # QGIS compares texts that look like numbers as numbers, so each gets a mark in front.
+        return {name: f'"{name}"' for name in sentences.COLUMNS} | {
+            "declared": declared,
+            "corrected": f"""if('#' || "label" <> '#' || {declared}, "label", NULL)""",
+            "rival": f"""to_string(if('#' || "suggested" <> '#' || {declared}, "suggested", "runner_up"))""",
+            "cause": f"coalesce(regexp_replace({reason}, {strays}, ''), '')",
+            "strays": f"array_first(regexp_matches({reason}, {strays}))",
+            "dates": str(len(self.chart.x)),
+        }
+
+    @property
     def variables(self) -> dict[str, str]:
         """The layer's variables. Class names travel as JSON, so that none is ever read as part of an expression."""
         evidence = (
@@ -69,11 +89,13 @@ class ReviewStyle:
                 colors=COLORS,
                 words=sentences,
                 follow_ups=sentences.follow_ups(self.probabilities),
-                relabelled=RELABELLED,
-                corrections="original_label" in self.columns,
+                fields=self.fields,
                 literal=_literal,
-                expression=_expression,
+                expression=partial(_expression, fields=self.fields),
             )
         )
-        drawing = {"x": self.chart.x, "frames": self.chart.frames, "classes": self.chart.class_texts()}
-        return {"sits_clean_evidence": evidence, "sits_clean_charts": json.dumps(drawing)}
+        return {
+            "sits_clean_evidence": evidence,
+            "sits_clean_frames": json.dumps(self.chart.frames),
+            "sits_clean_classes": json.dumps(self.chart.class_texts()),
+        }

@@ -1,4 +1,6 @@
 import re
+import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,3 +97,19 @@ def test_the_expected_numbers_of_wrong_labels_come_true(tmp_path):
     assert [count for _, count in promised] == ["10", "100", "1,000"]
     for number, count in promised:
         assert found[int(count.replace(",", "")) - 1] == pytest.approx(int(number), rel=0.15, abs=1)
+
+
+def test_the_how_to_runs_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/checking.md").read_text(encoding="utf-8")
+    printed = ""
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
+        if language == "python":
+            exec(code, {})
+            continue
+        for program, *arguments in map(shlex.split, code.replace("--size 384", "--size 192").splitlines()):
+            if program == "printf":
+                Path(arguments[-1]).write_text(arguments[0].replace("\\n", "\n"))
+            else:
+                printed = command(*arguments)
+    assert "to 2021-12-17" in printed and "Decisions applied: 2" in printed and Path("evidence.png").exists()
