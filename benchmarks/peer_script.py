@@ -1,6 +1,6 @@
 """The script that a careful analyst would write with rasterio, NumPy and scikit-learn or oneDAL.
 
-    python benchmarks/peer_script.py {sklearn,onedal} {run,classify,decode} SCENE OUT
+    python benchmarks/peer_script.py {sklearn,onedal} {run,classify} SCENE OUT
 
 It reads in threads, masks clouds, interpolates gaps, samples 5,000 pixels a class, fits 100 trees and writes a
 Cloud Optimized GeoTIFF, block by block. It cleans no labels and measures no accuracy.
@@ -101,10 +101,6 @@ def classify(scene, forest, path):
 
 def main(library, task, folder, out):
     scene, out = Scene(Path(folder)), Path(out)
-    if task == "decode":
-        for window in scene.windows:
-            scene.decode(window)
-        return
     if task == "run":
         forest = train(scene, library)
         (out / "model").write_bytes(pickle.dumps(forest))

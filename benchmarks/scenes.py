@@ -1,8 +1,14 @@
-"""Scenes, each with ``ndvi/``, ``parcels.shp`` (column CROP), ``peers.gpkg`` (column code) and ``truth.tif``."""
+"""Scenes, each with ``ndvi/``, ``parcels.shp`` (column CROP), ``peers.gpkg`` (column code) and ``truth.tif``.
 
+A simulated scene's imagery can also be written in other forms.
+"""
+
+import itertools
+import os
 import re
 import subprocess
 import sys
+from datetime import date, timedelta
 
 import geopandas as gpd
 import numpy as np
@@ -13,6 +19,11 @@ from sklearn.cluster import KMeans
 from sits_clean.studies.noise import swap_labels
 
 SQUARE, CLUSTERS = 6, 10
+# Each band's reflectance × 10,000 over bare soil, and its rise with NDVI.
+BANDS = {
+    **{"B02": (900, -700), "B03": (1200, -600), "B04": (1850, -1850), "B05": (1900, -900), "B06": (1900, 900)},
+    **{"B07": (1900, 1600), "B08": (1850, 1850), "B8A": (1950, 1900), "B11": (3000, -1500), "B12": (2500, -1900)},
+}
 
 
 def _for_peers(folder):
@@ -70,3 +81,76 @@ def real_pixels(work, images, copies):
     gpd.GeoDataFrame({"CROP": labels}, geometry=shapes, crs=profile["crs"]).to_file(folder / "parcels.shp")
     _for_peers(folder)
     return folder
+
+
+def _images(scene):
+    """Each image's date, grid, NDVI and clouds."""
+    for ndvi, mask in zip(*(sorted(scene.glob(f"{name}/*.tif")) for name in ("ndvi", "clouds")), strict=True):
+        with rasterio.open(ndvi) as image, rasterio.open(mask) as clouds:
+            grid = {name: image.profile[name] for name in ("crs", "transform", "width", "height")}
+            yield ndvi.stem[-8:], grid, (image.read(1) * np.float32(1e-4)).clip(-1, 1), clouds.read(1) != 0
+
+
+def _reflectance(band, ndvi, rng):
+    soil, rise = BANDS[band]
+    return (soil + rise * ndvi + 40 * rng.standard_normal(ndvi.shape, np.float32)).clip(1).astype(np.uint16)
+
+
+def _written(folder, write):
+    """The folder, which ``write`` fills under another name unless it is there."""
+    if not folder.exists():
+        (draft := folder.with_suffix(".draft")).mkdir(exist_ok=True)
+        write(draft)
+        draft.rename(folder)
+    return folder
+
+
+def ten_bands(scene):
+    """The scene as one GeoTIFF of ten Sentinel-2 bands for each date."""
+
+    def write(folder):
+        rng, options = np.random.default_rng(0), {"tiled": True, "compress": "deflate", "interleave": "band"}
+        for day, grid, ndvi, _ in _images(scene):
+            with rasterio.open(folder / f"{day}.tif", "w", count=len(BANDS), dtype="uint16", **grid, **options) as file:
+                file.write(np.stack([_reflectance(band, ndvi, rng) for band in BANDS]))
+                file.descriptions, file.scales = list(BANDS), [1e-4] * len(BANDS)
+
+    return _written(scene / "bands", write)
+
+
+def sentinel2_products(scene, every=2):
+    """Some of the scene's dates as Level 2A products in lossless JPEG 2000, in ESA's tiles."""
+
+    def write(folder):
+        rng = np.random.default_rng(0)
+        for day, grid, ndvi, clouds in itertools.islice(_images(scene), 0, None, every):
+            stamp = f"{day}T105031"
+            images = folder / f"S2A_MSIL2A_{stamp}_N0509_R051_T31TCJ_{stamp}.SAFE/GRANULE/L2A_T31TCJ/IMG_DATA"
+            layers = {band: _reflectance(band, ndvi, rng) + 1000 for band in ("B04", "B08")}
+            layers["SCL"] = np.where(clouds, 9, np.where(ndvi > 0.4, 4, 5))[::2, ::2].astype(np.uint8)
+            for band, values in layers.items():
+                metres, tile = (20, 640) if band == "SCL" else (10, 1024)
+                path = images / f"R{metres}m/T31TCJ_{stamp}_{band}_{metres}m.jp2"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                place = grid["crs"], grid["transform"] * rasterio.Affine.scale(metres / 10)
+                options = {"reversible": "YES", "quality": 100, "blockxsize": tile, "blockysize": tile}
+                with rasterio.open(path, "w", "JP2OpenJPEG", *values.shape, 1, *place, values.dtype, **options) as file:
+                    file.write(values, 1)
+
+    return _written(scene / f"products-{every}", write)
+
+
+def with_dates(scene, dates):
+    """The scene with more dates in its year. Its files are linked under the new dates, which spares the disk."""
+
+    def write(folder):
+        for name in ("ndvi", "clouds"):
+            (folder / name).mkdir(exist_ok=True)
+            files = sorted(scene.glob(f"{name}/*.tif"))
+            for step in range(dates):
+                day = date(2021, 1, 1) + timedelta(step * 364 // dates)
+                os.link(files[step * len(files) // dates], folder / f"{name}/{name}_{day:%Y%m%d}.tif")
+        for part in scene.glob("parcels.*"):
+            os.link(part, folder / part.name)
+
+    return _written(scene / f"dates-{dates}", write)

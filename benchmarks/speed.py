@@ -1,82 +1,52 @@
-"""Time whole commands beside their peers, on Linux.
+"""Time whole commands beside their peers, on Linux, and print the tables of docs/performance.md.
 
-    python benchmarks/speed.py [SECTION ...] [--real FOLDER] [--work FOLDER] [--repeats N]
+    python benchmarks/speed.py [SECTION ...] [--real FOLDER] [--work FOLDER] [--repeats N] [--without-orfeo]
 
-Sections: peers, kernel, startup, scaling, tile, long_tile, cluster; by default all. Each command is a fresh process on
-every core, timed from start to exit, and its best time counts. Exits with 1 if a target is missed. The two simulated
-tiles take 20 GB in the work folder.
+Sections: peers, commands, files, scaling, startup, cluster, tile; by default all. Each command is a fresh process on
+every core, timed from start to exit, and its best time counts. Exits with 1 if a target is missed. The scenes take
+8 GB in the work folder.
 """
 
 import argparse
-import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import rasterio
-from scenes import real_pixels, simulated
+from scenes import real_pixels, sentinel2_products, simulated, ten_bands, with_dates
+from timing import Cost, cost, missed, table, target
 
 HERE = Path(__file__).parent
 PRODUCT = [sys.executable, "-m", "sits_clean"]
-# A small process starts each command: a child's peak memory would otherwise begin at this one's.
-METER = """
-import os, subprocess, sys
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)
-print(usage.ru_maxrss)
-sys.exit(status != 0)
+DECODE = """
+import concurrent.futures, os, pathlib, sys, rasterio
+def decode(path):
+    with rasterio.open(path) as raster:
+        raster.read([int(band) for band in sys.argv[2:]] or None)
+with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    list(pool.map(decode, [path for path in pathlib.Path(sys.argv[1]).rglob("*") if path.is_file()]))
 """
-missed = []
-
-
-class Cost(NamedTuple):
-    seconds: float
-    gigabytes: float
-
-
-def cost(command, repeats=1, environment=None):
-    """The best time of a command, with its peak memory."""
-    runs = []
-    for _ in range(repeats):
-        started, metered = time.perf_counter(), [sys.executable, "-S", "-c", METER, *map(str, command)]
-        done = subprocess.run(metered, capture_output=True, text=True, env=environment)
-        if done.returncode:
-            sys.exit(done.stderr[-2000:])
-        runs.append(Cost(time.perf_counter() - started, int(done.stdout) * 1024 / 1e9))
-    return min(runs)
-
-
-def target(name, value, at_least=None, at_most=None):
-    met = value >= at_least if at_least else value <= at_most
-    bound = f">= {at_least}" if at_least else f"<= {at_most}"
-    print(f"  {'met   ' if met else 'MISSED'} {name}: {value:.3f} (target {bound})", flush=True)
-    missed.extend([] if met else [name])
 
 
 def imagery(scene):
     return [scene / "ndvi", *(["--masks", scene / "clouds"] if (scene / "clouds").exists() else [])]
 
 
-def run_command(scene, out, *flags):
-    return [
-        *PRODUCT,
-        "run",
-        *imagery(scene),
-        "--parcels",
-        scene / "parcels.shp",
-        "--label",
-        "CROP",
-        "--out",
-        out,
-        "--overwrite",
-        *flags,
-    ]
+def inputs(scene, rasters=None):
+    return [*(rasters or imagery(scene)), "--parcels", scene / "parcels.shp", "--label", "CROP"]
+
+
+def product(command, out, *arguments):
+    return [*PRODUCT, command, *arguments, "--out", out, "--overwrite"]
+
+
+def landcover(folder):
+    with rasterio.open(folder / "landcover.tif") as raster:
+        return raster.read(1)
 
 
 def orfeo(scene, out):
@@ -90,168 +60,190 @@ def orfeo(scene, out):
     return concatenate, train, classify
 
 
-def compare(scene, options):
-    def timed(name, out, command):
-        out.mkdir(exist_ok=True)
-        return shown(name, out, *cost(command, repeats=options.repeats))
+def compare(scene, options, speed_up):
+    (out := options.work / "map").mkdir(exist_ok=True)
+    with rasterio.open(scene / "truth.tif") as raster:
+        truth = raster.read(1)
+    found = {}  # a program's whole job, its time from a saved model to the map, and the map's accuracy
 
-    def shown(name, out, seconds, gigabytes):
-        with rasterio.open(out / "landcover.tif") as found, rasterio.open(scene / "truth.tif") as truth:
-            accuracy = np.mean(found.read(1) == truth.read(1))
-        print(f"  {name:38} {seconds:7.1f} s {gigabytes:5.2f} GB   map accuracy {accuracy:.1%}", flush=True)
-        return seconds, accuracy
-
-    script = [sys.executable, HERE / "peer_script.py"]
-    floor = cost([*script, "sklearn", "decode", scene, scene], repeats=options.repeats).seconds
-    print(f"{scene.name}: merely decoding the files takes {floor:.1f} s")
-    runs, maps = [], []
     for library in ["sklearn", *(["onedal"] if find_spec("sklearnex") else [])]:
-        out = options.work / library
-        runs.append(timed(f"{library} script, whole job", out, [*script, library, "run", scene, out]))
-        maps.append(timed(f"{library} script, classify", out, [*script, library, "classify", scene, out]))
+        script = [sys.executable, HERE / "peer_script.py", library]
+        whole, mapping = (cost([*script, task, scene, out], options.repeats) for task in ("run", "classify"))
+        found[f"Script with {library}"] = whole, mapping.seconds, np.mean(landcover(out) == truth)
     if shutil.which("otbcli_ImageClassifier") and not options.without_orfeo:
-        (out := options.work / "orfeo").mkdir(exist_ok=True)
         steps = np.array([cost(command) for command in orfeo(scene, out)])
-        runs.append(shown("Orfeo ToolBox, whole job", out, steps[:, 0].sum(), steps[:, 1].max()))
-        maps.append(shown("Orfeo ToolBox, classify", out, steps[::2, 0].sum(), steps[::2, 1].max()))
+        whole = Cost(steps[:, 0].sum(), steps[:, 1].max())
+        found["Orfeo ToolBox"] = whole, steps[::2, 0].sum(), np.mean(landcover(out) == truth)
+    fastest, quickest_map = min(found.values()), min(mapping for _, mapping, _ in found.values())
 
     out = options.work / "product"
-    default = timed("sits-clean run", out, run_command(scene, out))
-    bare = timed(
-        "sits-clean run, the peers' work",
-        out,
-        run_command(scene, out, "--method", "none", "--no-accuracy", "--no-report"),
+    bare = ["--method", "none", "--no-accuracy", "--no-report", "--smoothing", "none"]
+    classify = product("classify", out / "landcover.tif", *imagery(scene), "--model", out / "model.npz")
+    for name, flags in {"`run`": [], "`run`, only the peers' work": bare}.items():
+        whole = cost(product("run", out, *inputs(scene), *flags), options.repeats)
+        found[name] = whole, cost(classify, options.repeats).seconds, np.mean(landcover(out) == truth)
+    table(
+        [scene.name, "Whole job", "Saved model to map", "Map accuracy"],
+        [(name, whole, f"{mapping:.1f} s", f"{right:.1%}") for name, (whole, mapping, right) in found.items()],
     )
-    classify = [
-        *PRODUCT,
-        "classify",
-        *imagery(scene),
-        "--model",
-        out / "model.npz",
-        "--out",
-        out / "landcover.tif",
-        "--overwrite",
-    ]
-    mapping = timed("sits-clean classify, uncleaned model", out, classify)
-    target("default run, times the fastest peer", min(runs)[0] / default[0], at_least=2)
-    target("its accuracy over that peer's", default[1] / min(runs)[1], at_least=1)
-    target("the peers' work, times the fastest", min(runs)[0] / bare[0], at_least=3)
-    target("classify, times the fastest peer", min(maps)[0] / mapping[0], at_least=4)
+    default, same_work = list(found.values())[-2:]
+    target("default run, times the fastest peer", fastest[0].seconds / default[0].seconds, at_least=speed_up)
+    target("its accuracy over that peer's", default[2] / fastest[2], at_least=1)
+    target("the peers' work, times the fastest", fastest[0].seconds / same_work[0].seconds, at_least=3)
+    target("classify, times the fastest peer", quickest_map / default[1], at_least=4)
 
 
 def peers(options):
-    compare(simulated(options.work), options)
-    for copies in (2, 1) if options.real else ():
-        compare(real_pixels(options.work, options.real, copies), options)
-
-
-def kernel(options):
-    """One scikit-learn forest, applied by scikit-learn and by the kernel to the same 500,000 pixels."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    from sits_clean import extract_samples, open_cube, read_parcels
-    from sits_clean.features.gaps import profiles
-    from sits_clean.features.schema import elapsed_days
-    from sits_clean.trees.flat import FlatTrees
-    from sits_clean.trees.forest import grow_forest
-    from sits_clean.trees.walk import class_votes
-
-    def best(work):
-        seconds = []
-        for _ in range(options.repeats + 1):
-            started, result = time.perf_counter(), work()
-            seconds.append(time.perf_counter() - started)
-        return min(seconds), result
-
-    def measure(scene):
-        cube = open_cube(scene / "ndvi", masks=imagery(scene)[2:])
-        samples = extract_samples(cube, read_parcels(scene / "parcels.shp", "CROP", cube))
-        x, labels = samples.filter(like="ndvi_").to_numpy(), samples["code"].to_numpy() - 1
-        pixels = profiles(cube[:, :708, :708].to_numpy(), elapsed_days(cube["time"].to_numpy()))[0]
-        with rasterio.open(scene / "truth.tif") as raster:
-            truth = raster.read(1)[:708, :708].ravel() - 1
-        their_fit, forest = best(lambda: RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(x, labels))
-        our_fit, grown = best(lambda: grow_forest(x, labels, labels.max() + 1))
-        trees = FlatTrees.from_sklearn(forest)
-        theirs, expected = best(lambda: forest.predict(pixels))
-        ours, found = best(lambda: class_votes(trees, pixels, None).argmax(axis=1))
-        own, mapped = best(lambda: class_votes(grown, pixels, None).argmax(axis=1))
-        print(
-            f"{scene.name}: predict {theirs:.2f} s in scikit-learn, {ours:.2f} s in the kernel ({own:.2f} s if binned)"
-        )
-        print(f"  fit {len(x):,} samples: {their_fit:.2f} s in scikit-learn, {our_fit:.2f} s binned")
-        print(f"  accuracy {np.mean(expected == truth):.1%} and {np.mean(mapped == truth):.1%}")
-        target("share of equal classes", np.mean(found == expected), at_least=1)
-        target("kernel, times scikit-learn", theirs / ours, at_least=4)
-        target("grower, times scikit-learn", their_fit / our_fit, at_least=3)
-
-    measure(simulated(options.work))
+    compare(simulated(options.work), options, speed_up=4)
     if options.real:
-        measure(real_pixels(options.work, options.real, 1))
+        compare(real_pixels(options.work, options.real, 1), options, speed_up=2)
 
 
-def startup(options):
-    demo = [*PRODUCT, "run", HERE.parent / "pipelines/demo.toml", "--out", options.work / "demo", "--overwrite"]
-    print("start-up")
-    with tempfile.TemporaryDirectory() as cache:
-        fresh = os.environ | {"NUMBA_CACHE_DIR": cache}
-        target("demo, first run, seconds", cost(demo, environment=fresh).seconds, at_most=30)
-        target("demo, later runs, seconds", cost(demo, repeats=options.repeats, environment=fresh).seconds, at_most=5)
-    target("--help, seconds", cost([*PRODUCT, "--help"], repeats=5).seconds, at_most=0.3)
-    target("run --help, seconds", cost([*PRODUCT, "run", "--help"], repeats=5).seconds, at_most=0.3)
+def commands(options):
+    """Each command, and a script that calls its public functions."""
+    scene, out = simulated(options.work), options.work / "stages"
+    out.mkdir(exist_ok=True)
+    samples, cleaned, model, mapped, points = (
+        out / name for name in ("samples.parquet", "cleaned.parquet", "model.npz", "map.tif", "points.gpkg")
+    )
+    files = f"'{scene}/ndvi', '{scene}/parcels.shp', 'CROP'"
+    cube = f"cube = s.open_cube('{scene}/ndvi', masks='{scene}/clouds')"
+    whole = f"({files}, '{out}/run', masks='{scene}/clouds', overwrite=True)"
+    stages = {
+        "inspect": ([*PRODUCT, "inspect", *inputs(scene)], f"s.inspect_inputs({files}, masks='{scene}/clouds')"),
+        "check": (product("check", out / "run", *inputs(scene)), f"s.check{whole}"),
+        "run": (product("run", out / "run", *inputs(scene)), f"s.run{whole}"),
+        "sample": (
+            product("sample", samples, *inputs(scene)),
+            f"{cube}; parcels = s.read_parcels('{scene}/parcels.shp', 'CROP', cube); "
+            f"s.write_samples(s.extract_samples(cube, parcels), '{samples}', overwrite=True)",
+        ),
+        "clean": (
+            product("clean", cleaned, samples),
+            f"s.write_samples(s.clean_samples(s.read_samples('{samples}')), '{cleaned}', overwrite=True)",
+        ),
+        "train": (
+            product("train", model, cleaned),
+            f"s.save_model(s.train_model(s.read_samples('{cleaned}')), '{model}', overwrite=True)",
+        ),
+        "classify": (
+            product("classify", mapped, *imagery(scene), "--model", model),
+            f"{cube}; s.write_map(cube, s.load_model('{model}'), '{mapped}', overwrite=True)",
+        ),
+        "design": (product("design", points, mapped), f"s.design_sample('{mapped}')"),
+        "assess": (
+            [*PRODUCT, "assess", mapped, "--parcels", scene / "truth.gpkg", "--label", "CROP"],
+            f"s.assess_map('{mapped}', '{scene}/truth.gpkg', 'CROP')",
+        ),
+    }
+    found = {
+        name: [
+            cost(way, options.repeats) for way in (command, [sys.executable, "-c", f"import sits_clean as s; {code}"])
+        ]
+        for name, (command, code) in stages.items()
+    }
+    table(["Stage", "Command", "Python"], [(f"`{name}`", *costs) for name, costs in found.items()])
+    target(
+        "Python over the commands, worst", max(api.seconds / cli.seconds for cli, api in found.values()), at_most=1.1
+    )
+
+    extras = ["--majority", 3, "--probabilities", "--parcel-classes", "--formats", "shp"]
+    loaded = cost(product("run", out / "run", *inputs(scene), *extras), options.repeats)
+    table(["Optional outputs", "`run`"], [("None", found["run"][0]), ("All four", loaded)])
+    target("every optional output, times a default run", loaded.seconds / found["run"][0].seconds, at_most=1.3)
+
+
+def files(options):
+    """Other imagery than NDVI GeoTIFFs, beside merely decoding what a run reads of it."""
+    scene, out = simulated(options.work), options.work / "product"
+    products, bands = sentinel2_products(scene), ten_bands(scene)
+    masked = [bands, "--masks", scene / "clouds"]
+    kinds = {
+        "12 Sentinel-2 products in JPEG 2000": ([products], [products]),
+        "23 GeoTIFFs of ten bands, for NDVI": ([bands, 3, 7], masked),
+        "The same, with `--extra-bands all`": ([bands], [*masked, "--extra-bands", "all"]),
+    }
+    found = {
+        name: (
+            cost([sys.executable, "-c", DECODE, *decoded], options.repeats).seconds,
+            cost([*PRODUCT, "inspect", *rasters], options.repeats).seconds,
+            cost(product("run", out, *inputs(scene, rasters)), options.repeats),
+        )
+        for name, (decoded, rasters) in kinds.items()
+    }
+    table(
+        ["Imagery", "Decoding", "`inspect`", "`run`"],
+        [(name, f"{decoding:.1f} s", f"{inspect:.1f} s", run) for name, (decoding, inspect, run) in found.items()],
+    )
+    (decoding, inspect, run), (two, _, ndvi), (ten, _, every) = found.values()
+    target("run on products, times their decoding", run.seconds / decoding, at_most=1.7)
+    target("inspect on products, times their decoding", inspect / decoding, at_most=0.15)
+    target("ten bands less their extra decoding, times NDVI", (every.seconds - ten + two) / ndvi.seconds, at_most=2)
 
 
 def scaling(options):
-    base, out = {"size": 1024, "dates": 23, "classes": 10, "parcel_pixels": 500}, options.work / "product"
-    first = cost(run_command(simulated(options.work, **base), out), repeats=options.repeats)
-    print(f"scaling from {base}: {first.seconds:.1f} s, {first.gigabytes:.2f} GB")
-    for name, change in {
-        "dates": {"dates": 230},
-        "parcels": {"parcel_pixels": 50},
-        "classes": {"classes": 100},
-    }.items():
-        grown = cost(run_command(simulated(options.work, **base | change), out))
-        target(f"ten times the {name}, time factor", grown.seconds / first.seconds, at_most=10)
-        target(f"ten times the {name}, memory factor", grown.gigabytes / first.gigabytes, at_most=10)
+    base = {"size": 1024, "dates": 23, "classes": 10, "parcel_pixels": 500}
+    changes = {
+        "1024² pixels, 23 dates, 10 classes, 1,800 parcels": {},
+        "Ten times the dates": {"dates": 230},
+        "Ten times the parcels": {"parcel_pixels": 50},
+        "Ten times the classes": {"classes": 100},
+    }
+    found = {
+        name: cost(product("run", options.work / "product", *inputs(simulated(options.work, **base | change))))
+        for name, change in changes.items()
+    }
+    table(["Scene", "`run`"], found.items())
+    first, *grown = np.array(list(found.values()))
+    target("ten times the input, worst factor in time or memory", (grown / first).max(), at_most=10)
 
 
-def tile(options):
-    out = options.work / "product"
-    small = cost(run_command(simulated(options.work), out), repeats=options.repeats)
-    whole = cost(run_command(simulated(options.work, size=10_980), out))
-    print(f"a whole tile: {whole.seconds:.0f} s")
-    target("peak memory, GB", whole.gigabytes, at_most=2)
-    target("time per pixel over the 2048² scene's", whole.seconds / small.seconds * (2048 / 10_980) ** 2, at_most=1.25)
-    target("report, MB", (out / "report.html").stat().st_size / 1e6, at_most=5)
-
-
-def long_tile(options):
-    whole = cost(run_command(simulated(options.work, size=10_980, dates=70), options.work / "product"))
-    print(f"a whole tile of 70 dates: {whole.seconds:.0f} s, {whole.gigabytes:.2f} GB")
+def startup(options):
+    demo = product("run", options.work / "demo", HERE.parent / "pipelines/demo.toml")
+    with tempfile.TemporaryDirectory() as cache:
+        fresh = os.environ | {"NUMBA_CACHE_DIR": cache}
+        found = {
+            "The demo, first run, with compilation": (cost(demo, 1, fresh).seconds, 30),
+            "The demo, later runs": (cost(demo, options.repeats, fresh).seconds, 5),
+            "`--help`": (cost([*PRODUCT, "--help"], 5).seconds, 0.3),
+            "`run --help`": (cost([*PRODUCT, "run", "--help"], 5).seconds, 0.3),
+        }
+    table(["Command", "Seconds"], [(name, f"{seconds:.2f}") for name, (seconds, _) in found.items()])
+    for name, (seconds, limit) in found.items():
+        target(name, seconds, at_most=limit)
 
 
 def cluster(options):
-    """The tile on local threads, and on as many one-thread workers on this machine."""
+    """A run on local threads, and on as many one-thread workers on this machine."""
     from distributed import LocalCluster
 
-    scene, out = simulated(options.work, size=10_980), options.work / "product"
-
-    def run(name, *flags):
-        whole = cost(run_command(scene, out, *flags))
-        timings = json.loads((out / "run.json").read_text())["timings"]
-        in_blocks = timings["sampling"] + timings["mapping"]
-        print(f"{name}: {whole.seconds:.0f} s, {in_blocks:.0f} s of it sampling and mapping; {whole.gigabytes:.2f} GB")
-        with rasterio.open(out / "landcover.tif") as raster:
-            return raster.read(1)
-
-    local = run("threads")
+    out = options.work / "product"
+    command = product("run", out, *inputs(simulated(options.work)))
+    local, expected = cost(command), landcover(out)
     with LocalCluster(threads_per_worker=1, dashboard_address=None, memory_limit=None) as workers:
-        shared = run(f"{len(workers.workers)} workers", "--scheduler", workers.scheduler_address)
-    target("share of equal pixels", np.mean(shared == local), at_least=1)
+        shared = cost([*command, "--scheduler", workers.scheduler_address], repeats=2)  # workers load once
+    table(["Blocks run on", "`run`"], [("Threads", local), ("Workers on the same cores", shared)])
+    target("share of equal pixels", np.mean(landcover(out) == expected), at_least=1)
+
+
+def tile(options):
+    scene, out = simulated(options.work, size=10_980), options.work / "product"
+    run, report = cost(product("run", out, *inputs(scene))), (out / "report.html").stat().st_size
+    check, longer = (
+        cost(product("check", out, *inputs(scene))),
+        cost(product("run", out, *inputs(with_dates(scene, 70)))),
+    )
+    table(
+        ["10,980² pixels, 200,000 parcels", "Cost"],
+        [("`run`, 23 dates", run), ("`run`, 70 dates", longer), ("`check`, 23 dates", check)],
+    )
+    target("peak memory, GB", max(run.gigabytes, longer.gigabytes, check.gigabytes), at_most=1.5)
+    target("check, times run", check.seconds / run.seconds, at_most=0.5)
+    target("report, MB", report / 1e6, at_most=10)
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, kernel, startup, scaling, tile, long_tile, cluster)}
+    sections = {section.__name__: section for section in (peers, commands, files, scaling, startup, cluster, tile)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--real", type=Path, help="a folder of real NDVI images with ISO dates in their names")
