@@ -147,7 +147,7 @@ def commands(options):
         "Python over the commands, worst", max(api.seconds / cli.seconds for cli, api in found.values()), at_most=1.1
     )
 
-    extras = ["--majority", 3, "--probabilities", "--parcel-classes", "--formats", "shp"]
+    extras = ["--majority", 3, "--probabilities", "--parcel-classes", "--formats", "shapefile"]
     loaded = cost(product("run", out / "run", *inputs(scene), *extras), options.repeats)
     table(["Optional outputs", "`run`"], [("None", found["run"][0]), ("All four", loaded)])
     target("every optional output, times a default run", loaded.seconds / found["run"][0].seconds, at_most=1.3)

@@ -38,7 +38,7 @@ from sits_clean.pipeline.inputs import (
     run_fingerprint,
 )
 from sits_clean.pipeline.learning import clean, measure_accuracy, read_cleaned, train, write_cleaned
-from sits_clean.pipeline.recipe_file import write_recipe
+from sits_clean.pipeline.recipe_file import write_items, write_recipe
 from sits_clean.pipeline.record import (
     FORMAT_VERSION,
     describe_classes,
@@ -136,8 +136,9 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, wi
             parcels = parcels.join(parcel_classes(parcels, samples, landcover, recipe.seed, threads))
         chart = Chart(gather_evidence(samples))
         review = write_vectors(folder, recipe, inputs, samples, parcels, legend, chart, with_map)
+        write_items(inputs.info.remote, recipe.out, folder)
         if IN_MEMORY not in (*recipe.rasters, *recipe.parcels) and isinstance(inputs.classifier, str):
-            write_recipe(recipe, "run" if with_map else "check", folder)
+            write_recipe(recipe, "run" if with_map else "check", folder, inputs.info.remote)
     written = [path.name for path in sorted(folder.iterdir())]
     record = RunRecord(
         format_version=FORMAT_VERSION,
