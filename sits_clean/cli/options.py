@@ -20,6 +20,7 @@ METAVARS = {
     **{"masks": "PATH", "where": "SQL", "classes": "TABLE", "step": "DAYS", "group_distance": "METRES"},
     **{"memory": "SIZE", "scheduler": "ADDRESS", "remove": "AMOUNT", "out": "DIR", "aoi": "AREA"},
     **{"season": "MM-DD", "margin": "SHARE", "expected_accuracy": "SHARE", "period": "FIELD", "piece_area": "HECTARES"},
+    **{"collection": "NAME", "max_cloud": "PERCENT"},
 }
 PATH = click.Path(path_type=Path)
 

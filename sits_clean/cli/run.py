@@ -40,8 +40,8 @@ def _run_job(job: str, rasters: tuple[str, ...], flags: dict[str, Any]) -> None:
 def run(rasters: tuple[str, ...], **flags: Any) -> None:
     """Clean the labels, map the scene and measure the accuracy.
 
-    RASTERS are files, folders or globs, and need --parcels, --label and --out. Or give one RECIPE.toml with
-    the same settings; flags then override it. An interrupted run resumes when the command is repeated.
+    RASTERS are files, folders, globs, URLs or STAC, and need --parcels, --label and --out. Or give one RECIPE.toml
+    with the same settings; flags then override it. An interrupted run resumes when the command is repeated.
     """
     _run_job("run", rasters, flags)
 

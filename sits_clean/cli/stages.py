@@ -11,15 +11,19 @@ from sits_clean.cli.options import PATH, SettingsCommand, parcels_option, pick, 
 from sits_clean.errors import listed
 
 
-def _open_imagery(rasters: tuple[str, ...], flags: dict[str, Any], jobs: int | None, progress: Any) -> tuple[Any, Any]:
+def _open_imagery(
+    rasters: tuple[str, ...], flags: dict[str, Any], jobs: int | None, progress: Any, parcels: tuple[Path, ...] = ()
+) -> tuple[Any, Any]:
     from sits_clean.imagery.blocks import BlockRunner
+    from sits_clean.imagery.opening import open_imagery
+    from sits_clean.pipeline.extent import default_area
     from sits_clean.pipeline.resources import within_memory
+    from sits_clean.settings.parcels import ParcelSettings
     from sits_clean.settings.stages import BlockSettings, ImagerySettings
 
-    blocks = pick(BlockSettings, flags)
-    cube, threads = within_memory(
-        sits_clean.open_cube(list(rasters), **dict(pick(ImagerySettings, flags))), blocks.memory, jobs
-    )
+    blocks, area = pick(BlockSettings, flags), default_area(parcels, pick(ParcelSettings, flags))
+    cube = open_imagery(rasters, pick(ImagerySettings, flags), default_area=area)
+    cube, threads = within_memory(cube, blocks.memory, jobs)
     return cube, BlockRunner(threads, blocks.scheduler, progress)
 
 
@@ -85,7 +89,7 @@ def sample(rasters: tuple[str, ...], parcels: tuple[Path, ...], out: Path, **fla
     common = _check_out(out, flags, *parcels, *rasters, *flags.get("masks", ()))
     check_writable(None, out)
     with progress_bars() as progress:
-        cube, runner = _open_imagery(rasters, flags, common.jobs, progress)
+        cube, runner = _open_imagery(rasters, flags, common.jobs, progress, parcels)
         found = sits_clean.read_parcels(list(parcels), cube=cube, **dict(pick(ParcelSettings, flags)))
         samples = sits_clean.extract_samples(
             cube, found, **dict(pick(SamplingSettings, flags)), seed=common.seed, runner=runner

@@ -1,13 +1,12 @@
 """Running one task per block of a cube, on local threads or on a Dask cluster."""
 
-import inspect
 import shutil
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -64,50 +63,67 @@ def _block_readers(cube: xr.DataArray) -> list[ReadBlock]:
 
 
 @dataclass
-class _SavedBlock:
-    """Reads a block from its files once, and from ``path`` after that."""
+class _HeldBlocks:
+    """Reads each block from its files once, and from memory after that."""
 
-    read: ReadBlock
-    path: Path
+    blocks: dict[Window, np.ndarray] = field(default_factory=dict)
+
+    def __call__(self, window: Window, read: Callable[[Window], np.ndarray]) -> np.ndarray:
+        if window not in self.blocks:
+            self.blocks[window] = read(window)
+        return self.blocks[window]
+
+
+@dataclass
+class _SavedBlocks:
+    """Reads each block from its files once, and from ``folder`` after that."""
+
+    folder: Path
     saving: bool = True
 
-    def __call__(self) -> np.ndarray:
-        if self.path.exists():
-            return np.load(self.path)
-        values = self.read()
+    def __call__(self, window: Window, read: Callable[[Window], np.ndarray]) -> np.ndarray:
+        path = self.folder / f"{'-'.join(map(str, window.flatten()))}.npy"
+        if path.exists():
+            return np.load(path)
+        values = read(window)
         # Saving only spares time, so a full disk is no reason to stop.
         with suppress(OSError, InputError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self.saving and shutil.disk_usage(self.path.parent).free > values.nbytes + SPARE_DISK_BYTES:
-                with whole_file(self.path) as unfinished:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if self.saving and shutil.disk_usage(self.folder).free > values.nbytes + SPARE_DISK_BYTES:
+                with whole_file(path) as unfinished:
                     np.save(unfinished, values)
         return values
 
 
 def reader_of(cube: xr.DataArray) -> BlockReader:
     """The reader behind a cube that nothing has changed since it was opened."""
-    read = next(iter(cube.data.dask.values()))[0]
-    return inspect.unwrap(read.read if isinstance(read, _SavedBlock) else read).func
+    return next(iter(cube.data.dask.values()))[0].func
+
+
+def lazy_array(reader: BlockReader, chunks: Chunks, leading: tuple[int, ...]) -> da.Array:
+    """What a reader gives for each block. ``leading`` are the sizes of the axes before y and x."""
+    name = new_name(chunks)
+    places = zip(np.ndindex(*map(len, chunks.sizes)), chunks, strict=True)
+    tasks = {(name, *(0,) * len(leading), *at): (partial(reader, window),) for at, window in places}
+    return da.Array(tasks, name, (*((size,) for size in leading), *chunks.sizes), dtype=np.float32)
 
 
 def decoded_once(cube: xr.DataArray, folder: Path, in_memory: bool = True) -> xr.DataArray:
-    """The same cube, such that mapping need not decode what sampling did.
+    """The same cube, such that mapping need not decode what sampling did. Both start from the real dates.
 
-    A small cube is held in memory if that is allowed. The blocks that the first stage reads from JPEG 2000 are left in
-    ``folder``, which the caller deletes. Other formats decode about as fast as such blocks would load.
+    A small cube is held in memory if that is allowed. The blocks that the first stage reads from local JPEG 2000 are
+    left in ``folder``, which the caller deletes. Other formats decode about as fast as such blocks would load.
     """
-    data = cube.data
-    if not data.name.startswith(FROM_FILES):
+    if not cube.data.name.startswith(FROM_FILES):
         return cube
-    name, reads = new_name(chunks_of(cube)), _block_readers(cube)
-    if in_memory and cube.nbytes <= HELD_BYTES:
-        reads = list(map(cache, reads))
-    elif any(layer.source.driver == "JP2OpenJPEG" for layer in reader_of(cube).layers):
-        reads = [_SavedBlock(read, folder / name / f"{index}.npy") for index, read in enumerate(reads)]
+    reader = reader_of(cube)
+    if in_memory and cube.nbytes / cube.sizes["time"] * len(reader.series) <= HELD_BYTES:
+        reader = replace(reader, kept=_HeldBlocks())
+    elif any(layer.source.driver == "JP2OpenJPEG" and not layer.source.remote for layer in reader.layers):
+        reader = replace(reader, kept=_SavedBlocks(folder / uuid.uuid4().hex))
     else:
         return cube
-    tasks = {(name, *key[1:]): (read,) for key, read in zip(data.dask, reads, strict=True)}
-    return cube.copy(data=da.Array(tasks, name, data.chunks, dtype=data.dtype))
+    return cube.copy(data=lazy_array(reader, chunks_of(cube), cube.shape[:-2]))
 
 
 def _apply(work: BlockWork, read: ReadBlock, window: Window, prepared: Any) -> Arrays:
@@ -149,9 +165,8 @@ class BlockRunner:
                         with whole_file(file) as unfinished:
                             np.savez(unfinished, **result)
                 yield window, result
-        for read in _block_readers(cube) if cube.data.name.startswith(FROM_FILES) else ():
-            if isinstance(read, _SavedBlock):
-                read.saving = False  # what only a later stage reads is read once anyway
+        if cube.data.name.startswith(FROM_FILES) and isinstance(kept := reader_of(cube).kept, _SavedBlocks):
+            kept.saving = False  # what only a later stage reads is read once anyway
         self.progress(stage, len(tasks), len(tasks))
 
     def _checkpoint(self, stage: str, window: Window) -> Path | None:

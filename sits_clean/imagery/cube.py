@@ -16,6 +16,16 @@ from sits_clean.settings.imagery import ImagerySettings
 FROM_FILES = "read-imagery"  # begins the Dask name of a cube that nothing has changed since `open_cube`
 
 
+class RemoteInputs(BaseModel):
+    """What was read from catalogues and servers, without any token."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    catalogues: list[str] = []  # those of the rasters given that are STAC
+    items: list[dict[str, Any]] = []  # as STAC, with the assets that are read
+    versions: dict[str, str] = {}  # of each remote file
+
+
 class Provenance(BaseModel):
     """How a cube was made. It travels as a coordinate, which xarray keeps where it would drop attributes."""
 
@@ -27,6 +37,7 @@ class Provenance(BaseModel):
     dropped_dates: list[str] = []
     settings: ImagerySettings | None = None
     masked: bool = False
+    remote: RemoteInputs | None = None
 
     def followed_by(self, later: "Provenance") -> "Provenance":
         lists = {name: getattr(self, name) + getattr(later, name) for name in ("notes", "dropped_dates")}
@@ -44,6 +55,7 @@ class CubeInfo:
     files: tuple[str, ...]
     settings: ImagerySettings | None = None  # None for a cube that was made elsewhere
     masked: bool = False  # whether any cloud mask was applied
+    remote: RemoteInputs | None = None
 
 
 def provenance_of(cube: xr.DataArray | xr.Dataset) -> Provenance | None:
@@ -56,7 +68,8 @@ def describe(cube: xr.DataArray) -> CubeInfo:
     made = provenance_of(cube) or Provenance()
     bands = np.ravel(cube["band"]).tolist() if "band" in cube.coords else [made.index]
     lists = tuple(made.dropped_dates), tuple(made.notes), tuple(made.files)
-    return CubeInfo(grid_of(cube), Schema.of_cube(bands, cube["time"].to_numpy()), *lists, made.settings, made.masked)
+    schema = Schema.of_cube(bands, cube["time"].to_numpy())
+    return CubeInfo(grid_of(cube), schema, *lists, made.settings, made.masked, made.remote)
 
 
 def labelled_cube(data: da.Array, bands: list[str], time: np.ndarray, grid: Grid, made: Provenance) -> xr.DataArray:

@@ -134,6 +134,11 @@ def project_box(box: Box, source: CRS, target: CRS) -> Box:
         return (np.inf,) * 4
 
 
+def project_points(x: np.ndarray, y: np.ndarray, source: CRS, target: CRS) -> tuple[np.ndarray, np.ndarray]:
+    transformer = _between(source, target)
+    return transformer.transform(x, y) if transformer else (x, y)
+
+
 def overlap(first: Grid, second: Grid) -> tuple[float, float]:
     """The share of each grid's bounds that the other covers."""
     a, b = tuple(first.bounds), project_box(second.bounds, second.crs, first.crs)
@@ -162,8 +167,7 @@ def source_position(source: Grid, grid: Grid, rows: np.ndarray, cols: np.ndarray
     """The source's fractional rows and columns at the centres of some of the grid's pixels."""
     t, s = grid.transform, ~source.transform
     x, y = t.a * (cols + 0.5) + t.b * (rows + 0.5) + t.c, t.d * (cols + 0.5) + t.e * (rows + 0.5) + t.f
-    if transformer := _between(grid.crs, source.crs):
-        x, y = transformer.transform(x, y)
+    x, y = project_points(x, y, grid.crs, source.crs)
     with np.errstate(invalid="ignore"):
         return s.d * x + s.e * y + s.f + NUDGE, s.a * x + s.b * y + s.c + NUDGE
 

@@ -1,25 +1,59 @@
 """The catalogue's terms. An image is one date over one area; its bands and masks are layers of sources."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rasterio.windows import Window
 
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.mask_rules import MaskRule
+from sits_clean.settings.locations import public
+
+if TYPE_CHECKING:
+    from sits_clean.imagery.catalog.products import Scene
+    from sits_clean.imagery.remote.links import Link
 
 When = date | int  # the day, or the place in an undated stack counting from 1
 VALIDITY = 0  # stands for a file's own mask or alpha band where a band number is expected
 
 
 @dataclass(frozen=True)
+class Stated:
+    """What a catalogue says about a band. A ``doubtful`` offset is one that the catalogue often gets wrong."""
+
+    name: str = ""
+    scale: float | None = None
+    offset: float | None = None
+    nodata: float | None = None
+    doubtful: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """A file's entry in a STAC item. ``name`` says what it holds, in place of the file's own name."""
+
+    item: str
+    key: str
+    name: str
+    day: date
+    scene: "Scene | None"
+    bands: tuple[Stated, ...]
+
+    def stated(self, band: int) -> Stated:
+        """What holds for a band. An entry that lists no bands speaks of them all."""
+        if len(self.bands) == 1:
+            return self.bands[0]
+        return self.bands[band - 1] if band <= len(self.bands) else Stated()
+
+
+@dataclass(frozen=True)
 class File:
-    """A file on disk, or a ``member`` of the archive there.
+    """A file on disk, a ``member`` of the archive there, or a remote file at ``link``.
 
     ``folders`` leads from the file up to what the user pointed at; ``named`` says it was this file.
     """
@@ -28,10 +62,16 @@ class File:
     member: str = ""
     folders: tuple[str, ...] = ()
     named: bool = False
+    link: "Link | None" = None
+    asset: Asset | None = None
 
     @property
     def path(self) -> str:
-        """The full path, an archive counting as a folder."""
+        """The full path, an archive counting as a folder. An asset is known by its item and its name."""
+        if self.asset:
+            return f"{self.asset.item}/{self.asset.name}"
+        if self.link:
+            return public(self.link.url)
         return f"{self.disk.as_posix()}/{self.member}" if self.member else self.disk.as_posix()
 
     @property
@@ -40,7 +80,7 @@ class File:
 
     @property
     def stem(self) -> str:
-        return self.name.rpartition(".")[0] or self.name
+        return self.asset.name if self.asset else self.name.rpartition(".")[0] or self.name
 
 
 @dataclass(eq=False)
@@ -58,6 +98,10 @@ class Source:
     has_validity: bool = False
     files: tuple[Path, ...] = ()
     picture: bool = False
+
+    @property
+    def remote(self) -> bool:
+        return self.file.link is not None
 
     def read(self, bands: list[int], window: Window) -> list[np.ndarray]:
         """The stored values of some bands, which count from 1."""
@@ -160,6 +204,10 @@ class Image:
     def layers(self) -> list[Layer]:
         """Every layer that is read."""
         return [band.layer for band in self.bands + self.extras] + [mask.layer for mask in self.masks]
+
+
+def any_remote(images: Iterable[Image]) -> bool:
+    return any(layer.source.remote for image in images for layer in image.layers)
 
 
 def by_day(images: list[Image]) -> dict[When, list[Image]]:

@@ -1,20 +1,19 @@
 """Files as a lazy cube of masked NDVI."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import partial
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 from rasterio.crs import CRS
 
-from sits_clean.imagery.blocks import chunks_of, new_name, reader_of
+from sits_clean.imagery.area import Area
+from sits_clean.imagery.blocks import chunks_of, lazy_array, reader_of
 from sits_clean.imagery.catalog.files import Paths
 from sits_clean.imagery.cube import FROM_FILES, labelled_cube
-from sits_clean.imagery.reading.chunks import Chunks, choose_chunks
+from sits_clean.imagery.reading.chunks import choose_chunks
 from sits_clean.imagery.reading.reader import BlockReader
 from sits_clean.imagery.survey import survey
 from sits_clean.settings.base import validated
@@ -24,6 +23,8 @@ from sits_clean.settings.imagery import ImagerySettings
 def open_cube(
     rasters: Paths,
     *,
+    collection: str | Sequence[str] | None = None,
+    max_cloud: float | None = None,
     masks: Paths | None = None,
     mask_rule: str | None = None,
     dates: str | os.PathLike | None = None,
@@ -43,12 +44,14 @@ def open_cube(
     resolution: float | None = None,
     block_pixels: int | None = None,
 ) -> xr.DataArray:
-    """Open files, folders, globs or archives as one lazy cube of masked NDVI.
+    """Open files, folders, globs, archives, URLs or STAC as one lazy cube of masked NDVI.
 
     Parameters
     ----------
     rasters, masks
         The imagery, and cloud masks that lie elsewhere. Masks are paired with images by date.
+    collection, max_cloud
+        The STAC collections to take items from, and the most cloud that an item may have, in percent.
     mask_rule
         Which mask values hide a pixel, such as ``"nonzero"``, ``"scl"``, ``"drop 3,8-10"`` or ``"none"``.
     dates, date_pattern
@@ -80,24 +83,22 @@ def open_cube(
     return open_imagery(rasters, validated(ImagerySettings, given), block_pixels)
 
 
-def open_imagery(rasters: Paths, settings: ImagerySettings, block_pixels: int | None = None) -> xr.DataArray:
-    """``open_cube`` for settings that are validated already, such as a recipe."""
-    found = survey(rasters, settings)
+def open_imagery(
+    rasters: Paths,
+    settings: ImagerySettings,
+    block_pixels: int | None = None,
+    default_area: Callable[[], Area] | None = None,
+) -> xr.DataArray:
+    """``open_cube`` for settings that are validated already. A catalogue without ``aoi`` takes ``default_area``."""
+    found = survey(rasters, settings, default_area)
     found.diagnostics.raise_problems()
     assert found.grid is not None
     time, reader = found.time, BlockReader(found.grid, list(found.days.values()))
     if (regular := found.regular_time) is not None:
         time, reader = regular, replace(reader, days=time.astype(float), regular_days=regular.astype(float))
     chunks = choose_chunks(found.grid, reader.layers, found.features, block_pixels)
-    data = _lazy(reader, chunks, (len(found.bands), len(time)) if found.bands[1:] else (len(time),))
+    data = lazy_array(reader, chunks, (len(found.bands), len(time)) if found.bands[1:] else (len(time),))
     return labelled_cube(data, found.bands, time, found.grid, found.provenance(with_files=True))
-
-
-def _lazy(reader: BlockReader, chunks: Chunks, leading: tuple[int, ...]) -> da.Array:
-    name = new_name(chunks)
-    places = zip(np.ndindex(*map(len, chunks.sizes)), chunks, strict=True)
-    tasks = {(name, *(0,) * len(leading), *at): (partial(reader, window),) for at, window in places}
-    return da.Array(tasks, name, (*((size,) for size in leading), *chunks.sizes), dtype=np.float32)
 
 
 def in_blocks_of(cube: xr.DataArray, pixels: int) -> xr.DataArray:
@@ -107,7 +108,7 @@ def in_blocks_of(cube: xr.DataArray, pixels: int) -> xr.DataArray:
     reader = reader_of(cube)
     # A memory budget has no room for the larger cache, so strips are decoded again instead.
     chunks = replace(choose_chunks(reader.grid, reader.layers, 1, pixels), holds_strips=False)
-    return cube.copy(data=_lazy(reader, chunks, cube.shape[:-2]))
+    return cube.copy(data=lazy_array(reader, chunks, cube.shape[:-2]))
 
 
 def during(cube: xr.DataArray, first: date, last: date) -> xr.DataArray:
@@ -118,7 +119,7 @@ def during(cube: xr.DataArray, first: date, last: date) -> xr.DataArray:
         return cube.isel(time=steps)
     reader = reader_of(cube)
     if reader.regular_days is None:
-        return _read_by(cube, replace(reader, series=[reader.series[step] for step in steps]), days[steps])
+        return _read_by(cube, replace(reader, series=[reader.series[step] for step in steps], kept=None), days[steps])
     # A regular date may be interpolated from images outside the period.
     return _read_by(cube, replace(reader, regular_days=reader.regular_days[steps]), days[steps])
 
@@ -132,6 +133,6 @@ def unstepped(cube: xr.DataArray) -> xr.DataArray:
 
 def _read_by(cube: xr.DataArray, reader: BlockReader, days: np.ndarray) -> xr.DataArray:
     """A cube with the same blocks and description, but other dates."""
-    data = _lazy(reader, chunks_of(cube), (*cube.shape[:-3], len(days)))
+    data = lazy_array(reader, chunks_of(cube), (*cube.shape[:-3], len(days)))
     coords = {**cube.drop_vars("time").coords, "time": days.astype("datetime64[ns]")}
     return xr.DataArray(data, coords, cube.dims, cube.name, cube.attrs)

@@ -1,11 +1,8 @@
 """The grid that all images are put on."""
 
 import math
-import os
-import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from rasterio.crs import CRS
@@ -14,23 +11,21 @@ from rasterio.windows import Window
 
 from sits_clean.errors import InputError
 from sits_clean.formats.crs import raster_crs
-from sits_clean.imagery.catalog.files import RASTERS
+from sits_clean.imagery.area import Area, raster_grid
 from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Box, Grid, overlap, pixel_steps, project_box, same_crs, shift
-from sits_clean.imagery.images import File
-from sits_clean.imagery.reading.local import open_local
 from sits_clean.settings.imagery import ImagerySettings
 
 
-def target_grid(grids: Sequence[Grid], settings: ImagerySettings) -> Grid:
-    """The grid for images on ``grids``: that of the finest usual ones, over all their ground."""
+def target_grid(grids: Sequence[Grid], settings: ImagerySettings, wanted: Area | None) -> Grid:
+    """The grid for images on ``grids``: that of the finest usual ones, over all their ground that is wanted."""
     counts = Counter(grids)
-    base = _raster_grid(settings.grid) if settings.grid else _base(counts)
+    base = raster_grid(settings.grid) if settings.grid else _base(counts)
     lattice = _lattice(base, raster_crs(settings.crs) if settings.crs else base.crs, settings.resolution)
-    area = _aoi(settings.aoi, lattice.crs) if settings.aoi else None
+    area = wanted.bounds(lattice.crs) if wanted else None
     box = lattice.bounds if settings.grid else _extent(counts, base, lattice.crs, area)
     if area and not _meet(area, box):
         raise InputError(
-            f"The area of interest {settings.aoi} misses the imagery, which covers "
+            f"The area of interest {settings.aoi or 'around the parcels'} misses the imagery, which covers "
             f"{','.join(f'{edge:.8g}' for edge in box)}. Give the box in the grid's CRS, or a vector file."
         )
     if area:
@@ -128,33 +123,3 @@ def _cover(lattice: Grid, box: Box) -> Grid:
     col, row = (math.floor(edge + 0.01) for edge in edges[:2])
     width, height = (max(math.ceil(edge - 0.01) - first, 1) for edge, first in zip(edges[2:], (col, row), strict=True))
     return lattice.part(Window(col, row, width, height))
-
-
-def _raster_grid(path: Path) -> Grid:
-    if not path.exists():
-        raise InputError(f"{path}: no such file. Check the path.")
-    with open_local(File(path.absolute())) as (dataset, _):
-        if dataset.crs and not dataset.transform.is_degenerate:
-            return Grid(dataset.crs, dataset.transform, dataset.width, dataset.height)
-    raise InputError(f"{path}: not a raster with a CRS. Give a georeferenced file.")
-
-
-def _aoi(text: str, crs: CRS) -> Box:
-    """The bounds of an area of interest."""
-    if not os.path.exists(text):  # noqa: PTH110 (Path.exists raises on a very long name)
-        try:
-            left, bottom, right, top = map(float, re.split(r"[,;\s]+", text.strip("()[] ")))
-            if left < right and bottom < top and math.isfinite(right - left + top - bottom):
-                return left, bottom, right, top
-        except ValueError:
-            pass
-        raise InputError(f"The area of interest {text[:200]!r} is no file and no box. Write xmin,ymin,xmax,ymax.")
-    if text.lower().endswith(RASTERS):
-        grid = _raster_grid(Path(text))
-        return project_box(grid.bounds, grid.crs, crs)
-    from sits_clean.formats.vectors import read_vector  # it loads GeoPandas, which is slow
-
-    try:
-        return tuple(read_vector(Path(text)).to_crs(crs.to_wkt()).total_bounds.tolist())
-    except InputError as error:
-        raise InputError(re.sub(r"\. [^.]*`parcels_crs.*", ". Save it with one.", str(error))) from None

@@ -23,6 +23,7 @@ from sits_clean.imagery.opening import open_imagery, unstepped
 from sits_clean.model.predictors import Estimator
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import read_area, read_parcels, second_file
+from sits_clean.pipeline.extent import default_area
 from sits_clean.pipeline.resources import table_bytes, within_memory
 from sits_clean.review.decisions import Review, gather_decisions, with_decided_labels
 from sits_clean.runtime.workspace import fingerprint
@@ -77,7 +78,8 @@ def open_inputs(
     estimator: Estimator | None = None,
 ) -> Inputs:
     """A ``cube``, a ``table`` and an ``estimator`` stand for the recipe's rasters, parcels and classifier."""
-    cube = open_imagery(recipe.rasters, recipe) if cube is None else as_cube(cube)
+    area = default_area(recipe.parcels if table is None else [table], recipe, recipe.map_within)
+    cube = open_imagery(recipe.rasters, recipe, default_area=area) if cube is None else as_cube(cube)
     info = describe(cube)
     grid, tables = info.grid, 0
     parcels = read_parcels(recipe.parcels if table is None else table, cube=grid, **values_of(recipe, ParcelSettings))

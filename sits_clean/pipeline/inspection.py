@@ -15,6 +15,7 @@ from sits_clean.imagery.grid import Grid, strips
 from sits_clean.imagery.inventory import inspect_rasters
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import Reference, read_parcels
+from sits_clean.pipeline.extent import default_area
 from sits_clean.pipeline.inputs import require_room
 from sits_clean.samples.seasons import match_seasons
 from sits_clean.settings.base import validated, with_keywords
@@ -75,7 +76,12 @@ def inspect_inputs(
     season = validated(
         SamplingSettings, {name: settings.pop(name) for name in SamplingSettings.model_fields if name in settings}
     ).season
-    inventory = inspect_rasters(rasters, **settings)
+    sources = [] if parcels is None else parcels if isinstance(parcels, list) else [parcels]
+    try:
+        area = default_area(sources, validated(ParcelSettings, options | {"label": label}))
+    except InputError:
+        area = None  # reading the parcels reports the fault
+    inventory = inspect_rasters(rasters, default_area=area, **settings)
     grid, notes, problems, classes = inventory.grid, list(inventory.notes), list(inventory.problems), None
     schema = inventory.schema
     try:
@@ -94,7 +100,7 @@ def inspect_inputs(
         elif schema and parcels is None:
             require_room(schema, None)
         else:
-            for path in parcels if isinstance(parcels, list) else [parcels]:
+            for path in sources:
                 if isinstance(path, str | Path):
                     check_header(Path(path), label, options.get("layer"), options.get("parcels_crs"))
     except InputError as error:

@@ -1,5 +1,6 @@
 """The recipe that a run leaves in its folder, so that it can be repeated."""
 
+import copy
 import os
 import shutil
 import tomllib
@@ -9,17 +10,22 @@ from typing import Any
 
 import tomli_w
 
+from sits_clean.imagery.catalog.files import locations
+from sits_clean.imagery.cube import RemoteInputs
+from sits_clean.runtime.workspace import write_json
+from sits_clean.settings.locations import is_remote
 from sits_clean.settings.recipes import PATH_KEYS
 from sits_clean.settings.stages import Recipe
 
 HEADER = "# The settings of the results in this folder."
+ITEMS = "used-items.json"
 
 
 def _from_folder(value: Any, out: Path) -> Any:
     """A path as seen from the results, so that they can be moved together with the inputs."""
     if isinstance(value, list):
         return [_from_folder(item, out) for item in value]
-    if "://" in value or value.startswith("/vsi"):
+    if is_remote(value):
         return value
     path = Path(value).expanduser().absolute()
     with suppress(ValueError):  # another drive
@@ -33,10 +39,25 @@ def recipe_name(out: Path) -> str:
     return "run.toml" if path.is_file() and not path.read_bytes().startswith(HEADER.encode()) else path.name
 
 
-def write_recipe(recipe: Recipe, command: str, folder: Path) -> None:
-    """Decisions from ``review`` are left out, since the new review file holds them."""
+def write_items(remote: RemoteInputs | None, out: Path, folder: Path) -> None:
+    """The STAC items that a run has used, if any, as an item collection."""
+    if remote and remote.items:
+        features = copy.deepcopy(remote.items)
+        for asset in (asset for item in features for asset in item["assets"].values()):
+            asset["href"] = _from_folder(asset["href"], out)
+        write_json({"type": "FeatureCollection", "features": features}, folder / ITEMS)
+
+
+def write_recipe(recipe: Recipe, command: str, folder: Path, remote: RemoteInputs | None = None) -> None:
+    """Decisions from ``review`` are left out, since the new review file holds them.
+
+    A catalogue changes, so the items that were used stand in its place.
+    """
     name = recipe_name(recipe.out)
     values = recipe.model_dump(mode="json", exclude_defaults=True, exclude={"overwrite", "review", "scheduler"})
+    if remote and remote.items:
+        others = [path for path in locations(values["rasters"]) if path not in remote.catalogues]
+        values["rasters"] = [str(recipe.out / ITEMS), *others]
     paths = PATH_KEYS - ({"aoi"} if recipe.aoi and not os.path.lexists(recipe.aoi) else set())
     values = {key: _from_folder(value, recipe.out) if key in paths else value for key, value in values.items()}
     values |= {"out": "."} | ({"remove": f"{100 * recipe.remove:g}%"} if isinstance(recipe.remove, float) else {})

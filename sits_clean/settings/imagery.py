@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from sits_clean.formats.dates import compile_pattern, parse_date
 from sits_clean.formats.names import feature_word
 from sits_clean.settings.base import Settings
+from sits_clean.settings.locations import Location
 
 
 class ImagerySettings(Settings):
@@ -16,7 +17,11 @@ class ImagerySettings(Settings):
 
     model_config = Settings.model_config | {"ser_json_inf_nan": "strings"}  # `nodata` may be NaN
 
-    masks: list[Path] = Field(default=[], description="Cloud masks, paired by date: files, folders or globs.")
+    collection: list[str] = Field(default=[], description="A STAC collection to take items from. May be repeated.")
+    max_cloud: float | None = Field(
+        default=None, ge=0, le=100, description="Leave out STAC items with more cloud than this, in percent."
+    )
+    masks: list[Location] = Field(default=[], description="Cloud masks, paired by date: files, folders, globs or URLs.")
     dates: Path | None = Field(default=None, description="A list of dates, one for each band or file.")
     date_pattern: str | None = Field(
         default=None, description="How dates are written in names and in the list of dates, such as %d-%m-%Y."
@@ -61,11 +66,16 @@ class ImagerySettings(Settings):
     def _paths(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | Path) else value or []
 
-    @field_validator("extra_bands", mode="before")
+    @field_validator("extra_bands", "collection", mode="before")
     @classmethod
-    def _bands(cls, value: Any) -> Any:
+    def _names(cls, value: Any) -> Any:
         items = value if isinstance(value, list | tuple) else [] if value is None else [value]
         return [band.strip() for item in items for band in str(item).split(",") if band.strip()]
+
+    @field_validator("max_cloud", mode="before")
+    @classmethod
+    def _percent(cls, value: Any) -> Any:
+        return value.rstrip("% ").replace(",", ".") if isinstance(value, str) else value
 
     @field_validator("red", "nir", "crs", "aoi", mode="before")
     @classmethod

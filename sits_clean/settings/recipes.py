@@ -9,6 +9,7 @@ from typing import Any
 from sits_clean.errors import InputError
 from sits_clean.formats.text import read_text
 from sits_clean.settings.base import validated
+from sits_clean.settings.locations import is_remote
 from sits_clean.settings.stages import Recipe, StudyRecipe
 
 MAX_BYTES = 1_000_000
@@ -46,7 +47,7 @@ def _located(key: str, value: Any, recipe: Path) -> Any:
     """A path, or a list of them, as seen from the recipe's folder."""
     if isinstance(value, list):
         return [_located(key, item, recipe) for item in value]
-    if not isinstance(value, str) or "://" in value or (key == "aoi" and re.fullmatch(r"[-+\d.,;eE\s]+", value)):
+    if not isinstance(value, str) or is_remote(value) or (key == "aoi" and re.fullmatch(r"[-+\d.,;eE\s]+", value)):
         return value
     if not value.isprintable() or not value:
         raise InputError(

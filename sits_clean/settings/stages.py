@@ -11,6 +11,7 @@ from sits_clean.errors import listed
 from sits_clean.settings.base import Settings, as_list, as_words, one_of
 from sits_clean.settings.choices import CLASSIFIERS, DETECTORS, METHODS, PROXIMITIES, SMOOTHINGS
 from sits_clean.settings.imagery import ImagerySettings
+from sits_clean.settings.locations import Location
 from sits_clean.settings.parcels import ParcelSettings
 
 
@@ -144,7 +145,7 @@ class Recipe(  # pydantic lists the last base's fields first
 ):  # fmt: skip
     """Everything that `sits-clean run` takes."""
 
-    rasters: Annotated[list[Path], BeforeValidator(as_list), Field(min_length=1)]
+    rasters: Annotated[list[Location], BeforeValidator(as_list), Field(min_length=1)]
     parcels: Annotated[list[Path], BeforeValidator(as_list)] = Field(
         min_length=1,
         description="Labelled polygons or points, or an old land-cover raster. Repeat it for several files.",

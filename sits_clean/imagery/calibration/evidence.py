@@ -8,9 +8,10 @@ import numpy as np
 
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import Grid, overlap
-from sits_clean.imagery.images import Band, Image, Layer, Source
+from sits_clean.imagery.images import Band, Image, Layer, Source, any_remote
 from sits_clean.imagery.reading.chunks import Chunks, regular_chunks
 from sits_clean.imagery.reading.reader import Block, Placed, Stored, hidden_pixels, joined
+from sits_clean.imagery.remote.http import concurrently
 
 DECODED = 150_000  # pixels looked at in each image
 KEPT = 12_000
@@ -19,20 +20,29 @@ Evidence = dict[Image, Stored]
 
 
 def gather(images: Sequence[Image], grid: Grid | None, diagnostics: Diagnostics, pixels: int = DECODED) -> Evidence:
-    """The same pixels of each of an image's layers. The search for values in a blank file keeps to ``grid``."""
+    """The same pixels of each of an image's layers. Remote files, and the search in blank ones, keep to ``grid``."""
     by_source: dict[Source, list[Image]] = defaultdict(list)
     for image in images:
         by_source[image.layer.source].append(image)
+
+    def sampled(numbered: tuple[int, list[Image]]) -> Evidence:
+        index, group = numbered  # each file starts elsewhere, so that a series is seen all over
+        # Reflectance of a stated scale and offset is only checked, and averaged pixels do for that.
+        stated = group[0].bands[1:] and group[0].bands[0].basis != "unknown"
+        return (_from_overviews if stated else _from_source)(group, index, grid, pixels)
+
+    groups = list(enumerate(by_source.values()))
+    if any_remote(images):
+        return {image: stored for found in concurrently(sampled, groups) for image, stored in found.items()}
     evidence: Evidence = {}
-    for index, group in enumerate(by_source.values()):
+    for group in groups:
         with diagnostics.collecting():
-            # Each file starts elsewhere, so that a series is seen all over.
-            if group[0].bands[1:] and group[0].bands[0].basis != "unknown":
-                # Reflectance of a stated scale and offset is only checked, and averaged pixels do for that.
-                evidence |= _from_overviews(group, index, grid, pixels)
-            else:
-                evidence |= _from_source(group, index, grid, pixels)
+            evidence |= sampled(group)
     return evidence
+
+
+def no_evidence(image: Image) -> Stored:
+    return Stored({layer: (np.zeros(0, layer.dtype), np.zeros(0, np.bool_)) for layer in image.layers})
 
 
 def small_windows(source: Source) -> Chunks:
@@ -66,7 +76,7 @@ def _from_source(images: list[Image], start: int, grid: Grid | None, pixels: int
         pending = [image for image in images if seen[image] < pixels]
         if not pending:
             break
-        if tried > 100 and grid and not overlap(source.grid.part(window), grid)[0]:
+        if (tried > 100 or source.remote) and grid and not overlap(source.grid.part(window), grid)[0]:
             continue
         block, size = Block(source.grid, window, pending), window.width * window.height
         stride = max(min(max(pixels, size), source.grid.width * source.grid.height) // KEPT, 1) | 1
@@ -82,6 +92,8 @@ def _from_source(images: list[Image], start: int, grid: Grid | None, pixels: int
             seen[image] += size if varied else 0
     return {
         image: Stored({layer: joined(pieces) for layer, *pieces in zip(image.layers, *found, strict=True)})
+        if found
+        else no_evidence(image)
         for image, found in parts.items()
     }
 

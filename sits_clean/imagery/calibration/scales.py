@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from sits_clean.features.scaling import index_fill, index_scale, is_physical, ordinary
-from sits_clean.imagery.calibration.evidence import DECODED, Evidence, clear_values, gather
+from sits_clean.imagery.calibration.evidence import DECODED, Evidence, clear_values, gather, no_evidence
 from sits_clean.imagery.calibration.masks import check_polarity, settle_rules
 from sits_clean.imagery.calibration.reflectance import from_tags, settle_reflectance
 from sits_clean.imagery.diagnostics import Diagnostics
@@ -19,9 +19,12 @@ from sits_clean.settings.imagery import ImagerySettings
 _SAY_SCALE = "Give `scale` and `offset` (NDVI = stored × scale + offset)"
 
 
-def calibrate(images: list[Image], grid: Grid | None, settings: ImagerySettings, diagnostics: Diagnostics) -> Evidence:
-    """Give every mask its rule, and every band its scale, offset and missing values."""
-    evidence = gather(images, grid, diagnostics)
+def calibrate(
+    images: list[Image], grid: Grid | None, settings: ImagerySettings, diagnostics: Diagnostics, unread: list[Image]
+) -> Evidence:
+    """Give every mask its rule, and every band its scale, offset and missing values. ``unread`` ones are trusted."""
+    evidence = gather([image for image in images if image not in unread], grid, diagnostics)
+    evidence |= {image: no_evidence(image) for image in unread}
     settle_rules(evidence, diagnostics)
     for band in (band for image in images for band in image.bands + image.extras):
         band.add_missing(band.layer.nodata, settings.nodata, *band.layer.flags)
@@ -44,7 +47,7 @@ def _settle_index(evidence: Evidence, grid: Grid | None, settings: ImagerySettin
             band.calibrate(1, 0, "values")
         elif band.basis == "unknown" and not from_tags(band):
             unstated[band.layer.dtype].append(image)
-        if band.basis in ("given", "file tag") and (real := np.unique(ordinary(stored))).size:
+        if band.basis in ("given", "file tag", "metadata") and (real := np.unique(ordinary(stored))).size:
             typical = np.median(np.abs(real * band.scale + band.offset))
             if typical > 1.05 or (is_physical(real) and band.scale <= 0.01):
                 diagnostics.problem(

@@ -33,7 +33,9 @@ def own_dates(layers: list[Layer], pattern: str | None, stacks: bool = True) -> 
             texts += [file.stem, *reversed(below.split("/")), below]
         options = [stamps for text in texts if (stamps := find_stamps(text, pattern))]
         described = options and options[0][0].text in layer.description.lower()
-        if len(texts) > 1 and not (described or pattern) and (scene := recognise(file.path)):
+        if file.asset and not described:
+            known[layer] = file.asset.day
+        elif len(texts) > 1 and not (described or pattern) and (scene := recognise(file.path)):
             known[layer] = scene.day
         elif options:
             # In 2021/03/25/ or 2021-03/25/, the nearest folder alone is not the whole date.

@@ -7,7 +7,10 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 from xml.etree import ElementTree
 
 from rasterio.drivers import raster_driver_extensions
@@ -16,6 +19,9 @@ from sits_clean.errors import InputError
 from sits_clean.formats.names import natural_order
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.images import File
+from sits_clean.imagery.remote import http
+from sits_clean.imagery.remote.links import Link, gdal_path, is_web
+from sits_clean.settings.locations import as_location, is_remote, public
 
 MAX_FILES = 200_000
 MAX_METADATA_BYTES = 20_000_000
@@ -34,12 +40,43 @@ _ARCHIVE_FAULTS = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 
-def find_files(paths: Paths, diagnostics: Diagnostics) -> list[File]:
-    """The rasters that files, folders and globs stand for, each once and in natural order."""
-    found: dict[tuple[Path, str], File] = {}
+def locations(paths: Paths) -> list[str]:
+    """Each path or URL as text, in one spelling."""
+    found = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        text = re.sub(r"^/vsicurl(?:_streaming)?/(?=http)", "", str(as_location(given)) if given else "")
+        local = url2pathname(urlsplit(text).path) if text.lower().startswith("file://") else text
+        found.append(os.path.expanduser(local))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
+    return found
+
+
+def catalogues_at(location: str, expected: bool) -> list[str]:
+    """The STAC documents that a location stands for, if any. Unless STAC is ``expected``, the content may decide."""
+    name = public(location).lower()
+    if name.endswith((".json", ".geojson")):
+        literal = is_remote(location) or os.path.lexists(location)
+        return [location] if literal else sorted(glob.glob(location, recursive=True)) or [location]  # noqa: PTH207
+    if name.endswith(RASTERS + ARCHIVES + _SIDECARS):
+        return []
+    head = b""
+    if is_web(location):
+        head = b"{" if expected else http.ask(location, 64, headers={"Range": "bytes=0-63"}).body
+    elif os.path.isfile(location):  # noqa: PTH113 (Path.is_file raises on a very long name)
+        with suppress(OSError), Path(location).open("rb") as stream:
+            head = stream.read(64)
+    return [location] if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") else []
+
+
+def find_files(paths: Paths, diagnostics: Diagnostics) -> list[File]:
+    """The rasters that files, folders, globs and URLs stand for, each once and in natural order."""
+    found: dict[tuple[object, str], File] = {}
+    for given in locations(paths):
         with diagnostics.collecting():
-            for file in _expand(os.path.expanduser(given)):  # noqa: PTH111 (Path.expanduser raises on ~nobody)
+            if is_remote(given):
+                gdal_path(given)
+                found[given, ""] = File(Path(), "", tuple(public(given).split("/")[-2:-1]), True, Link(given))
+                continue
+            for file in _expand(given):
                 found.setdefault((Path(os.path.realpath(file.disk)), file.member), file)
     return sorted(found.values(), key=lambda file: (natural_order(file.path), file.path))
 
@@ -121,6 +158,8 @@ def _members(path: Path) -> list[str]:
 
 def read_metadata(file: File, name: str) -> tuple[Path, dict[str, str]] | None:
     """The place on disk of the XML file ``name``, beside ``file`` or a few folders up, and each element's text."""
+    if file.link or file.asset:
+        return None
     for folder in list(PurePosixPath(file.member).parents if file.member else file.disk.parents)[:5]:
         path = file.disk if file.member else Path(folder, name)
         try:

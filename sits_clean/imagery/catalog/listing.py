@@ -8,11 +8,12 @@ from typing import NamedTuple
 from sits_clean.errors import InputError
 from sits_clean.formats.crs import raster_crs
 from sits_clean.formats.names import feature_word
-from sits_clean.imagery.catalog.files import Paths, find_files, is_zarr
+from sits_clean.imagery.catalog.files import find_files, is_zarr
 from sits_clean.imagery.catalog.masks import attach_masks, only_masks, require_masks
 from sits_clean.imagery.catalog.roles import index_name, names_of, role_of, spectral_bands
 from sits_clean.imagery.catalog.scenes import product_bands, scene_images, worth_opening
 from sits_clean.imagery.catalog.series import Timeline, series_images
+from sits_clean.imagery.catalog.stated import apply_stated, as_asset
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.images import VALIDITY, File, Image, Layer, Mask
@@ -20,6 +21,8 @@ from sits_clean.imagery.mask_rules import parse_rule
 from sits_clean.imagery.reading.arrays import zarr_layers
 from sits_clean.imagery.reading.hdf4 import hdf4_layers
 from sits_clean.imagery.reading.rasters import raster_layers
+from sits_clean.imagery.remote.http import concurrently
+from sits_clean.imagery.remote.rasters import remote_layers
 from sits_clean.settings.imagery import ImagerySettings
 
 
@@ -31,9 +34,8 @@ class Listing(NamedTuple):
     settings: ImagerySettings
 
 
-def list_images(rasters: Paths, settings: ImagerySettings, diagnostics: Diagnostics) -> Listing:
-    """The images in files, folders, globs and archives, with their masks."""
-    files = find_files(rasters, diagnostics)
+def list_images(files: list[File], settings: ImagerySettings, diagnostics: Diagnostics) -> Listing:
+    """The images in some files, with their masks."""
     given = only_masks(_layers(find_files(settings.masks, diagnostics), diagnostics))
     mask_files = {layer.source.file.path for layer in given}
     layers = _layers(worth_opening([file for file in files if file.path not in mask_files], settings), diagnostics)
@@ -44,9 +46,10 @@ def list_images(rasters: Paths, settings: ImagerySettings, diagnostics: Diagnost
         settings = settings.model_copy(update={"extra_bands": _spare_bands(files, layers, settings)})
         diagnostics.note(f"Bands used beside NDVI: {', '.join(settings.extra_bands) or 'none were found'}.")
     scenes, rest = scene_images(layers, settings, diagnostics)
-    roles = {layer: role_of(layer) for layer in rest}
+    roles = dict(zip(rest, concurrently(role_of, rest, any(file.link for file in files)), strict=True))
     series, timeline = series_images(roles, len(rest) < len(layers), settings, diagnostics)
     images = scenes + series
+    apply_stated(images)
     if not images and not diagnostics.problems:
         raise _nothing_found(files, roles, settings)
     if scenes and settings.dates and not timeline.from_list:
@@ -108,12 +111,17 @@ def _mask(
 
 
 def _layers(files: list[File], diagnostics: Diagnostics) -> list[Layer]:
-    layers: list[Layer] = []
-    for file in files:
+    def opened(file: File) -> list[Layer]:
+        if file.link:  # if one is out of reach, waiting for all the others would take long
+            return as_asset(remote_layers(file), file)
         with diagnostics.collecting():
             is_hdf4 = file.name.lower().endswith(".hdf")
-            layers += (zarr_layers if is_zarr(file.disk) else hdf4_layers if is_hdf4 else raster_layers)(file)
-    return layers
+            read = zarr_layers if is_zarr(file.disk) else hdf4_layers if is_hdf4 else raster_layers
+            return as_asset(read(replace(file, asset=None)), file)
+        return []
+
+    fetched = concurrently(opened, [file for file in files if file.link])
+    return [layer for file in files for layer in (next(fetched) if file.link else opened(file))]
 
 
 def _georeferenced(

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from sits_clean.formats.dates import find_stamps
 from sits_clean.formats.names import has_word
+from sits_clean.imagery.images import File
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,6 +232,11 @@ class Scene:
         if self.product.name == "Sentinel-2" and has_word(text, "fmask") and not has_word(text, "b4_10m|b8_10m|scl"):
             return replace(self, product=_HLS_S30 if has_word(text, "b8|b8a") else _HLS_L30)
         return self
+
+
+def scene_in(file: File) -> Scene | None:
+    """The scene that a file belongs to, if it is of a known product."""
+    return file.asset.scene if file.asset else recognise(file.path)
 
 
 @lru_cache(maxsize=4096)

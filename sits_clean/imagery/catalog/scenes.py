@@ -7,7 +7,7 @@ from pathlib import Path
 from sits_clean.formats.dates import find_stamps
 from sits_clean.formats.names import has_word
 from sits_clean.imagery.catalog.files import read_metadata
-from sits_clean.imagery.catalog.products import Product, Scene, recognise
+from sits_clean.imagery.catalog.products import Product, Scene, recognise, scene_in
 from sits_clean.imagery.catalog.roles import STATISTICS
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import overlap
@@ -36,9 +36,13 @@ def _bare(*words: str) -> str:
 def _by_scene(files: list[File]) -> dict[Scene, list[File]]:
     scenes: dict[Scene, list[File]] = defaultdict(list)
     for file in files:
-        if scene := recognise(file.path):
+        if scene := scene_in(file):
             scenes[scene].append(file)
     return {scene.given_bands(file.stem for file in members): members for scene, members in scenes.items()}
+
+
+def _first_present(words: str, files: list[File]) -> str:
+    return next((word for word in _bare(words).split("|") if any(has_word(file.stem, word) for file in files)), "")
 
 
 def worth_opening(files: list[File], settings: ImagerySettings) -> list[File]:
@@ -48,9 +52,12 @@ def worth_opening(files: list[File], settings: ImagerySettings) -> list[File]:
     for scene, members in scenes.items():
         product = scene.product
         others = product.bands.values() if settings.all_bands else [product.bands.get("ndvi", "")]
-        bands = _bare(*_needed(product, settings), *others)
+        wanted = [*_needed(product, settings), *others, *product.masks, *product.fallback]
+        if members[0].asset:  # an item lists whole bands, so the best name for each is enough
+            wanted = [_first_present(words, members) for words in wanted]
+        bands = _bare(*wanted[: len(wanted) - len(product.masks) - len(product.fallback)])
         if any(has_word(file.stem, bands) for file in members):
-            words = _bare(bands, *product.masks, *product.fallback) * (len(scenes) == 1 or settings.includes(scene.day))
+            words = _bare(*wanted) * (len(scenes) == 1 or settings.includes(scene.day))
             unused.update(file for file in members if not has_word(file.stem, words))
     return [file for file in files if file not in unused]
 
@@ -74,7 +81,7 @@ def product_bands(files: list[File], layers: list[Layer], settings: ImagerySetti
 
 def scene_of(layer: Layer) -> Scene | None:
     """The scene of a layer. A date in its description goes before the file's."""
-    scene = recognise(layer.source.file.path)
+    scene = scene_in(layer.source.file)
     days = [stamp.readings.get("") for stamp in find_stamps(layer.description) if stamp.full]
     return scene if not days else recognise(layer.description) or (scene if scene and days == [scene.day] else None)
 

@@ -207,7 +207,7 @@ def _timeline(
         elif not _words(layer) <= known:
             diagnostics.problem("{}: not named NDVI, unlike the others. Put NDVI in the name, or leave it out.", layer)
     if not pattern:
-        refuse_unclear_periods(own)
+        refuse_unclear_periods({layer: day for layer, day in own.items() if not layer.source.file.asset})
     return Timeline({layer: own[layer] for layer in anchors if layer in own}, pattern)
 
 

@@ -38,12 +38,7 @@ class RasterSource(Source):
         continues_strips = self.block[1] >= self.grid.width and window.col_off > 0
         try:
             with self.handles.borrowed(len(bands) * window.width * window.height, continues_strips) as dataset:
-                numbers = [band for band in bands if band != VALIDITY]
-                if len(set(dataset.dtypes)) > 1:
-                    planes = {band: dataset.read(band, window=window) for band in numbers}
-                else:
-                    planes = dict(zip(numbers, dataset.read(numbers, window=window) if numbers else [], strict=True))
-                return [planes[band] if band else dataset.read_masks(1, window=window) for band in bands]
+                return read_bands(dataset, bands, window)
         except (RasterioError, OSError):
             raise damaged(self.file) from None
 
@@ -57,25 +52,34 @@ class RasterSource(Source):
         return replace(self, grid=coarse, block=block, handles=self.handles.with_options(OVERVIEW_LEVEL=str(level)))
 
 
+def read_bands(dataset: DatasetReader, bands: list[int], window: Window) -> list[np.ndarray]:
+    numbers = [band for band in bands if band != VALIDITY]
+    if len(set(dataset.dtypes)) > 1:
+        planes = {band: dataset.read(band, window=window) for band in numbers}
+    else:
+        planes = dict(zip(numbers, dataset.read(numbers, window=window) if numbers else [], strict=True))
+    return [planes[band] if band else dataset.read_masks(1, window=window) for band in bands]
+
+
 def raster_layers(file: File) -> list[Layer]:
     """The bands of a file or of its variables, from its header; none for a map that this program wrote."""
     with open_local(file) as (dataset, files):
         if dataset.tags().get("TIFFTAG_SOFTWARE", "").startswith("sits-clean"):
             return []
         if dataset.count:
-            return _layers(file, dataset, files)
+            return dataset_layers(file, dataset, files)
         layers = []
         names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
         for name in sorted(names, key=natural_order):
             with open_quietly(name, [dataset.driver, "HDF5Image"]) as variable:
-                layers += _layers(file, variable, files)
+                layers += dataset_layers(file, variable, files)
         if not layers:
             raise InputError(f"{file.path}: holds no raster. Leave it out of the imagery.")
         # Variables without a place, such as the bounds of each time step, are no images.
         return [layer for layer in layers if not layer.source.grid.transform.is_identity] or layers
 
 
-def _layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) -> list[Layer]:
+def dataset_layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) -> list[Layer]:
     interleaved = dataset.count if dataset.interleaving == Interleaving.pixel else 1
     (rows, columns), kind = dataset.block_shapes[0], dataset.dtypes[0]
     if "complex" in kind or dataset.count > MAX_BANDS:

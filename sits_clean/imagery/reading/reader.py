@@ -1,7 +1,7 @@
 """Reading one block of the cube: decode, place on the grid, scale, mask, merge."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,9 @@ from rasterio.windows import Window
 
 from sits_clean.features.gaps import resample
 from sits_clean.imagery.grid import Grid
-from sits_clean.imagery.images import Band, Image, Layer, Source
+from sits_clean.imagery.images import Band, Image, Layer, Source, any_remote
 from sits_clean.imagery.reading.warp import Lookup, look_up
+from sits_clean.imagery.remote.http import concurrently
 from sits_clean.runtime.compiled import kernel
 
 # No surface has an NDVI of -1 or -0.9999: those are the fill values -10000 and -9999, scaled.
@@ -29,6 +30,10 @@ class Stored:
 
     def stored(self, layer: Layer) -> Placed:
         return self._placed[layer]
+
+    def for_thread(self, images: Iterable[Image]) -> "Stored":
+        """The values of some of the images, to be read while other threads read the rest."""
+        return self
 
 
 class Block(Stored):
@@ -50,6 +55,9 @@ class Block(Stored):
             self._placed.update(zip(layers, self._place(layer.source, layers, self.window), strict=True))
         self._uses[layer] -= 1
         return self._placed[layer] if self._uses[layer] else self._placed.pop(layer)
+
+    def for_thread(self, images: Iterable[Image]) -> "Block":
+        return Block(self.grid, self.window, images)
 
     def _place(self, source: Source, layers: list[Layer], window: Window) -> list[Placed]:
         key, shape = (id(source.grid), window), (window.height, window.width)
@@ -87,8 +95,12 @@ def hidden_pixels(image: Image, block: Stored) -> np.ndarray:
 def read_series(series: Sequence[Sequence[Image]], block: Stored) -> np.ndarray:
     """The values of each day's images: (band, time, y, x)."""
     out = np.empty((1 + len(series[0][0].extras), len(series), *block.shape), np.float32)
-    for index, images in enumerate(series):
-        read_day(images, block, out[:, index])
+    remote = any_remote(image for day in series for image in day)
+
+    def read(index: int) -> None:
+        read_day(series[index], block.for_thread(series[index]) if remote else block, out[:, index])
+
+    list(concurrently(read, range(len(series)), remote))
     return out
 
 
@@ -172,13 +184,15 @@ def _normalised_difference(red: np.ndarray, nir: np.ndarray, low: float, high: f
 class BlockReader:
     """The task that makes one chunk. It runs in any thread or process.
 
-    With ``regular_days``, the series observed on ``days`` is resampled to them.
+    With ``regular_days``, the series observed on ``days`` is resampled to them. ``kept`` may hold what was observed
+    in a window for the next stage; it is given the means to read that.
     """
 
     grid: Grid
     series: list[list[Image]]
     days: np.ndarray | None = None
     regular_days: np.ndarray | None = None
+    kept: Callable[[Window, Callable[[Window], np.ndarray]], np.ndarray] | None = None
 
     @property
     def layers(self) -> list[Layer]:
@@ -186,7 +200,10 @@ class BlockReader:
 
     def __call__(self, window: Window) -> np.ndarray:
         """The values of a window: (time, y, x), or (band, time, y, x) if there are extra bands."""
-        out = read_series(self.series, Block(self.grid, window, (image for day in self.series for image in day)))
+        out = self.kept(window, self._observed) if self.kept else self._observed(window)
         if self.days is not None and self.regular_days is not None:
             out = resample(out, self.days, self.regular_days)
         return out if len(out) > 1 else out[0]
+
+    def _observed(self, window: Window) -> np.ndarray:
+        return read_series(self.series, Block(self.grid, window, (image for day in self.series for image in day)))

@@ -1,0 +1,1 @@
+"""Imagery that lies on servers, and the catalogues that list it."""
