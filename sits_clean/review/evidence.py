@@ -66,11 +66,13 @@ def _against(profiles: np.ndarray, typical: np.ndarray, classes: pd.Index, parce
 def named_columns(samples: pd.DataFrame) -> pd.DataFrame:
     """Any sample table without its profiles, under a run's column names. A row without a parcel is its own."""
     info = table_info(samples)
-    rows = pd.Series(samples.index, samples.index).astype("string")
+    ids = samples[info.group].convert_dtypes() if info.group else samples.index.to_series()
+    ids = ids.astype("string").reset_index(drop=True)
+    ids[ids.isna()] = [f"row {row}" for row in samples.index[ids.isna().to_numpy()]]
     named = pd.DataFrame(samples.drop(columns=list(info.schema.names))).assign(
-        parcel_id=tidy_labels(samples[info.group]).astype("string").fillna("row " + rows) if info.group else rows,
+        parcel_id=ids.array,
         label=tidy_labels(samples[info.label]),
-        keep=is_kept(samples),
+        keep=samples["keep"] if samples.dtypes.get("keep") == np.bool_ else is_kept(samples),
         suggested=samples.get("suggested", pd.NA),
     )
     return named.reset_index(drop=True)
@@ -80,7 +82,8 @@ def _compared(rows: pd.DataFrame) -> pd.DataFrame:
     """The two classes against which each parcel is shown."""
     names = ["label", "original_label", "suggested", "runner_up"]
     judged = conclusions(rows.filter(["parcel_id", "keep", "season", *names]))
-    label, original, suggested, runner_up = (judged.reindex(columns=names)[name].astype("string") for name in names)
+    texts = judged.reindex(columns=names).convert_dtypes().astype("string")
+    label, original, suggested, runner_up = (texts[name] for name in names)
     declared = original.fillna(label)
     rival = suggested.where(suggested.ne(declared).fillna(False), runner_up)
     return pd.DataFrame({"declared": declared, "rival": rival, "season": judged.get("season", 0), "label": label})

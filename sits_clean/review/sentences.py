@@ -67,6 +67,7 @@ def _filled(template: str, facts: pd.DataFrame) -> pd.Series:
 def sentences(parcels: pd.DataFrame, dates: int, probabilities: bool) -> pd.Series:
     """Each parcel's verdict in words. Of its columns, only ``label`` is needed."""
     facts = pd.DataFrame(parcels).reindex(columns=["label", "original_label", "verdict", "reason", *COLUMNS])
+    facts = facts.convert_dtypes()  # whole numbers come as floats from a column with blanks
     label, reason = facts["label"].astype("string"), facts["reason"].astype("string").str.removeprefix(RELABELLED)
     declared = facts["original_label"].astype("string").fillna(label)
     facts = facts.assign(

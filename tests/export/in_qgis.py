@@ -46,6 +46,9 @@ def evidence(layer, picture):
         html, document = QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context), QTextDocument()
         document.setHtml(html)
         tips[feature["parcel_id"]] = {"html": html, "text": document.toPlainText()}
+    feature["profile"] = "from a run with other dates"
+    context.setFeature(feature)
+    stale = QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context)
     canvas, table = QgsMapCanvas(), QgsDualView()
     table.init(layer, canvas)
     table.setAttributeTableConfig(layer.attributeTableConfig())
@@ -62,6 +65,7 @@ def evidence(layer, picture):
     config = layer.editFormConfig()
     return {
         "tips": tips,
+        "stale": stale,
         "order": [feature["parcel_id"] for feature in order],
         "form": [label.text() for label in form.findChildren(QLabel) if "<img" in label.text()],
         "editable": [name for at, name in enumerate(layer.fields().names()) if not config.readOnly(at)],

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from farmland import WRONG, command, register, reviewed
+from farmland import DATES, WRONG, command, ndvi_of, register, reviewed, true_crops, write_series
 
 import sits_clean
 from sits_clean import InputError, plot_map, plot_parcel, plot_profiles
@@ -29,6 +29,11 @@ def test_every_reason_has_its_sentence():
     assert set(REASONS) <= set(FINDINGS)
 
 
+def test_ids_that_differ_only_in_spelling_stay_apart(cleaned):
+    renamed = cleaned.assign(parcel_id=cleaned["parcel_id"].replace({"0": "007", "1": "a", "2": "A"}))
+    assert {"007", "7", "a", "A"} <= set(gather_evidence(renamed).parcels.index)
+
+
 def test_the_band_that_tells_most_is_shown(cleaned):
     ndvi = pd.DataFrame(cleaned.filter(like="ndvi_"))
     noise = pd.DataFrame(
@@ -37,6 +42,15 @@ def test_the_band_that_tells_most_is_shown(cleaned):
     telling = (3000 * ndvi).rename(columns=lambda name: name.replace("ndvi", "b11"))
     table = pd.concat([pd.DataFrame(cleaned), noise, telling], axis=1)
     assert [axes.get_ylabel() for axes in plot_parcel(table, WRONG[0]).axes] == ["NDVI", "B11"]
+
+
+def test_pictures_come_from_a_parcels_own_season(tmp_path):
+    write_series(tmp_path / "ndvi", ndvi_of(true_crops()), DATES - pd.DateOffset(years=1))
+    cube = sits_clean.open_cube(write_series(tmp_path / "ndvi", ndvi_of(true_crops())))
+    parcels = sits_clean.read_parcels(register().assign(year=[2020, 2021] * 32), "crop", cube)
+    evidence = gather_evidence(sits_clean.extract_samples(cube, parcels))
+    found = pictures.parcel_pictures(cube, parcels, evidence, 1)
+    assert [{int(day[:4]) for day in own.planes} for own in found] == [{year} for year in parcels["year"]]
 
 
 @pytest.mark.parametrize("foreign", [False, True])

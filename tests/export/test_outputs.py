@@ -104,6 +104,7 @@ def test_qgis_shows_the_evidence_of_every_parcel(tmp_path):
     assert f"Declared as {NAMES[2]}, but its profile looks like {NAMES[1]}." in expected[10]
 
     for shown in in_qgis(out)["evidence"].values():
+        assert "another run" in shown["stale"] and "<img" not in shown["stale"]
         assert shown["editable"] == ["decision", "note"]
         assert set(shown["order"][:2]) == set(parcels["name"][[10, 51]])
         assert shown["order"][-2:] == list(parcels["name"][[29, 0]])
