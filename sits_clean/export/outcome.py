@@ -95,7 +95,7 @@ def assessment_sentence(assessment: Assessment) -> str:
 def map_sentence(counts: MapCounts) -> str:
     areas = sorted(((size, label) for label, size in counts["hectares"].items() if size), reverse=True)
     text = f"Mapped {counts['mapped_pixels']:,} pixels in {len(areas)} {'class' if len(areas) == 1 else 'classes'}"
-    text += f": {listed((f'{label} {size:,.{int(size < 100)}f} ha' for size, label in areas), 6)}." if areas else "."
+    text += f": {listed((f'{label} ({size:,.{int(size < 100)}f} ha)' for size, label in areas), 6)}." if areas else "."
     if counts["seasons"]:
         text += f" That is the last of the seasons {listed(counts['seasons'], 30)}, each of which has a map of its own."
     if counts["unmapped_pixels"]:
