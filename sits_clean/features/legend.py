@@ -69,9 +69,9 @@ def _candidates(key: str) -> Iterator[str]:
     yield from PALETTE[start % len(PALETTE) :] + PALETTE[: start % len(PALETTE)]
     # Irrational steps in hue, saturation and value never come back to the same place.
     for n in count(start % 4096):
-        yield _hex(
-            colorsys.hsv_to_rgb(0.618034 * n % 1, 0.3 + 0.4 * (0.754878 * n % 1), 0.5 + 0.4 * (0.569840 * n % 1))
-        )
+        hue = 0.618034 * n % 1
+        if not (0.47 < hue < 0.56 or 0.78 < hue < 0.92):  # cyan and magenta mark the doubtful parcels
+            yield _hex(colorsys.hsv_to_rgb(hue, 0.3 + 0.4 * (0.754878 * n % 1), 0.5 + 0.4 * (0.569840 * n % 1)))
 
 
 def make_legend(codes: Mapping, colors: Mapping[str, str] | None = None) -> Legend:
