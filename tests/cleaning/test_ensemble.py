@@ -90,6 +90,8 @@ def test_a_pairs_likelihood_finds_the_floor_under_miscalibrated_overlap(floor):
     log_overlap = rng.uniform(-9, 0, (5000, 2))
     odds = floor + np.exp(0.5 + 0.7 * log_overlap[:, 1])
     labels = (rng.random(5000) < odds / (1 + odds)).astype(int)
-    likelihoods, seen = noise.pair_likelihoods(np.zeros(5000, int), labels, log_overlap)
+    likelihoods, seen = noise.pair_likelihoods(
+        np.zeros(5000, int), labels, np.ones(5000), log_overlap, np.ones((2, 2), bool)
+    )
     assert seen.tolist() == [[False, True], [False, False]]
-    assert np.average(noise.ODDS, weights=likelihoods[0, 1]) == pytest.approx(floor, abs=0.02)
+    assert np.average(noise.ODDS, weights=likelihoods[0, 1]) == pytest.approx(floor, abs=0.02, rel=0.4)  # one grid step

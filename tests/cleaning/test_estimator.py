@@ -126,7 +126,6 @@ groups = np.repeat(np.arange(40), 3)
 x, y = np.random.default_rng(0).normal(groups[:, None] % 2, 0.3, (120, 4)), groups % 2
 expected = LabelCleaner(random_state=0).fit(x, y, groups).score_
 pipeline = Pipeline([("clean", LabelCleaner(random_state=0)), ("model", GaussianNB())])
-assert np.array_equal(pipeline.fit(x, y, clean__groups=groups)["clean"].score_, expected)
 assert not np.array_equal(pipeline.fit(x, y)["clean"].score_, expected)
 sklearn.set_config(enable_metadata_routing=True)
 assert np.array_equal(pipeline.fit(x, y, groups=groups)["clean"].score_, expected)

@@ -219,4 +219,4 @@ def test_a_new_map_drops_the_old_ones_companions(scene, results, tmp_path):
     arguments = ["classify", scene.rasters, "--model", results / "model.npz", "--out", tmp_path / "m.tif"]
     command(*arguments, "--confidence", "--probabilities")
     command(*arguments, "--overwrite")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.qml", "m.tif"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.qml", "m.tif", "m.tif.aux.xml"]

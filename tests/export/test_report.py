@@ -75,5 +75,6 @@ def test_a_report_that_has_no_room_says_what_it_leaves_out(opened, scene, tmp_pa
     assert len(page.text_content("#data")) <= 4000
     listed, doubted = re.search(r"the worst (\d+) of the (\d+) doubtful points", page.inner_text("#left-out")).groups()
     assert page.inner_text("#count") == f"{listed} found" and int(listed) < int(doubted)
-    text = "".join(page.locator("header, main > :not(ul, svg)").all_inner_texts())  # a note says how points form parcels
+    # The notes are left out, since one says how points form parcels.
+    text = "".join(page.locator("header, main > :not(ul, svg)").all_inner_texts())
     assert "parcel" not in text.lower() and "Probability" not in text

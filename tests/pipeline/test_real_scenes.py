@@ -9,7 +9,8 @@ def test_slovenia(shared, tmp_path):
     folder = shared / "scenes/slovenia-s2"
     result = sits_clean.run(folder / "ndvi", folder / "LULC.gpkg", "LULC_NAME", tmp_path, masks=folder / "cloud")
     assert result["accuracy"]["cleaned"]["overall_accuracy"] > 0.84
-    assert result["map"]["pixels"]["forest"] == pytest.approx(7601, rel=0.05)
+    labelled = pixels(tmp_path / "landcover.tif")[pixels(folder / "LULC_reference.tif") > 0]
+    assert np.bincount(labelled).max() == pytest.approx(7601, rel=0.05)  # forest
     assert len(result["classes"]) == 5
 
 

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +56,13 @@ class _Handler(BaseHTTPRequestHandler):
             stream.seek(first)
             body = stream.read(last - first + 1)
         return self.reply(206, body, headers | {"Content-Range": f"bytes {first}-{last}/{status.st_size}"}, first, cut)
+
+    def forward(self, api):
+        """Answer as the server at ``api`` does."""
+        with closing(HTTPConnection(urlsplit(api).netloc)) as connection:
+            connection.request(self.command, self.path, self.body or None, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            self.reply(response.status, response.read(), {"Content-Type": "application/json"})
 
     def do_GET(self):
         self.name, self.query = unquote(urlsplit(self.path).path), urlsplit(self.path).query

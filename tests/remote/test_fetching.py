@@ -112,6 +112,8 @@ def test_a_fault_at_any_request_changes_no_value(server, tmp_path, monkeypatch, 
     """The nodata tag is added afterwards, which moves the header to the end of the file."""
     import rasterio
 
+    # After a fault, rasterio may read without releasing the interpreter, which this server needs to answer.
+    monkeypatch.setattr("sits_clean.imagery.remote.http.TIMEOUT", 1)
     [url] = publish(server, stored=STORED[:, :256, :512])
     for late_header in (False, True):
         if late_header:

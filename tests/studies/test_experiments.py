@@ -79,7 +79,7 @@ def test_detection_command_covers_nineteen_levels(table):
     }
     auc = summary[summary.metric == "roc_auc"].set_index("noise").value
     assert auc[0.1] > 0.9 > 0.5 > auc[0.9]
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         run_study("detection", table.parent / "out")
 
 

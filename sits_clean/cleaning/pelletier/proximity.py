@@ -24,11 +24,30 @@ def outlier_scores(
 
     A row's partners are the rows with its label in other ``groups`` (parcels). Its raw score is their number
     over Σⱼ P(i, j)² (eq. 1), then centred on its class's median and divided by the class's median absolute
-    deviation (eq. 2). A row without a group is a parcel of its own. A row without partners scores 0.
+    deviation (eq. 2). A row without partners scores 0.
 
-    ``forest`` is a fitted scikit-learn forest or a ``FlatTrees``. ``proximity`` is ``"binary"``, which is
-    always exact, or ``"nb-edges"`` or ``"max-ancestor"``, which are exact for classes of up to 10,000 rows
-    and use a fixed random set of 1,000 partners in larger ones.
+    Parameters
+    ----------
+    forest
+        A fitted scikit-learn forest, or a ``FlatTrees``.
+    X, y
+        The profiles and their labels.
+    groups
+        Each row's parcel. A row without one is a parcel of its own.
+    proximity
+        ``"binary"`` is always exact. ``"nb-edges"`` and ``"max-ancestor"`` are exact for classes of up to 10,000
+        rows, and use a fixed random set of 1,000 partners in larger ones.
+    n_jobs
+        The number of threads; by default every core.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> table = sits_clean.synthetic_table(5, parcels_per_class=30, pixels_per_parcel=1)
+    >>> X, y = table.iloc[:, 2:], table["label"].mask(table.index == 0, table["label"].iloc[-1])
+    >>> scores = outlier_scores(RandomForestClassifier(random_state=0).fit(X, y), X, y)
+    >>> bool(scores[0] > 10)
+    True
     """
     n_rows = np.shape(X)[0]
     labels = _codes(y, "y", n_rows)

@@ -34,8 +34,8 @@ class Calibration:
         weakened = evidence[:, None] * pooled + (1 - evidence[:, None]) * np.log(self.sizes)
         return shares(softmax(weakened) + 1 / (self.sizes.sum() * len(self.sizes)))
 
-    def refit(self, scores: np.ndarray, evidence: np.ndarray, likelihoods: np.ndarray) -> None:
-        """Take one scoring step on ``Σ log Σ p[k] · likelihoods[k]``, under normal priors.
+    def refit(self, scores: np.ndarray, evidence: np.ndarray, likelihoods: np.ndarray, counts: np.ndarray) -> None:
+        """Take one scoring step on ``Σ counts · log Σ p[k] · likelihoods[k]``, under normal priors.
 
         Weights stay positive, because a difference between two classifiers could reveal the label that both left out.
         """
@@ -44,7 +44,8 @@ class Calibration:
         slopes = np.einsum("mnk,nk->nm", scores, residuals)
         usual = np.array(c.USUAL_WEIGHTS)
         stiffness = (c.WEIGHT_SPREAD * usual) ** -2
-        gradient = slopes.sum(axis=0) - stiffness * (self.weights - usual)
-        self.weights = (self.weights + np.linalg.solve(slopes.T @ slopes + np.diag(stiffness), gradient)).clip(0)
-        pull = residuals.sum(axis=0) - self.offsets / c.OFFSET_SPREAD**2
-        self.offsets += pull / ((chances * (1 - chances)).sum(axis=0) + c.OFFSET_SPREAD**-2)
+        gradient = counts @ slopes - stiffness * (self.weights - usual)
+        curvature = counts * slopes.T @ slopes + np.diag(stiffness)
+        self.weights = (self.weights + np.linalg.solve(curvature, gradient)).clip(0)
+        pull = counts @ residuals - self.offsets / c.OFFSET_SPREAD**2
+        self.offsets += pull / (counts @ (chances * (1 - chances)) + c.OFFSET_SPREAD**-2)

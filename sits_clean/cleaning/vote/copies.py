@@ -22,8 +22,8 @@ def nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return index, distance
 
 
-def copy_links(points: np.ndarray, labels: np.ndarray, places: np.ndarray | None) -> np.ndarray:
-    """``(links, 2)`` pairs of dependent parcels with one label, the closest first.
+def copy_links(points: np.ndarray, labels: np.ndarray, places: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """``(links, 2)`` pairs of dependent parcels with one label, the closest first, and which of them are copies.
 
     A pair's distance is measured against that of each end's reference neighbours, which lie beyond any one field.
     Near copies are the pairs so close that their labels differ far less often than those of the reference
@@ -40,18 +40,20 @@ def copy_links(points: np.ndarray, labels: np.ndarray, places: np.ndarray | None
 
     def count(disagreement: float) -> int:
         surplus = disagreement * expected - found
-        return int(surplus.argmax()) + 1 if surplus.max() > c.COPY_SURPLUS else 0
+        return int(surplus.argmax()) + 1 if surplus.max() > 1 else 0
 
     links = count(c.COPY_DISAGREEMENT)
     if len(np.unique(one[:links])) > c.CLUMPED_SHARE * len(points):
         links = count(c.CLUMP_DISAGREEMENT)
-    linked = np.zeros(near.shape, bool)
-    linked[one[:links], column[:links]] = True
+    copied = np.zeros(near.shape, bool)
+    copied[one[:links], column[:links]] = True
+    linked = copied.copy()
     if places is not None and np.isfinite(places).all():
         radius = nearest(places - places.mean(axis=0), min(c.COPY_NEIGHBOURS, rank))[1][:, -1:]
         linked |= np.linalg.norm(places[near] - places[:, None], axis=2) <= np.minimum(radius + 1e-3, c.GROUND_METRES)
     one, column = np.nonzero(linked & ~differ)
-    return np.column_stack([one, near[one, column]])[np.argsort(relative[one, column], kind="stable")]
+    order = np.argsort(relative[one, column], kind="stable")
+    return np.column_stack([one, near[one, column]])[order], copied[one, column][order]
 
 
 def join_groups(groups: np.ndarray, labels: np.ndarray, links: np.ndarray) -> np.ndarray:
@@ -75,9 +77,12 @@ def join_groups(groups: np.ndarray, labels: np.ndarray, links: np.ndarray) -> np
 
 def independent_groups(
     points: np.ndarray, labels: np.ndarray, groups: np.ndarray, training: np.ndarray, places: np.ndarray | None
-) -> np.ndarray:
-    """Each parcel's group, widened to hold its near copies among the ``training`` parcels."""
-    links = copy_links(points[training], labels[training], None if places is None else places[training])
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each parcel's group, widened to hold those that it depends on, and the weight of each ``training`` parcel.
+
+    Near copies repeat one observation, so their weights add up to 1.
+    """
+    links, copied = copy_links(points[training], labels[training], None if places is None else places[training])
     renamed = np.arange(groups.max() + 1)
     renamed[groups[training]] = join_groups(groups[training], labels[training], links)
     if len(links):
@@ -88,4 +93,5 @@ def independent_groups(
             for rows in parts(outside[labels[outside] == label], len(known)):
                 twins = known[squared_distances(points[rows], points[known]).argmin(axis=1)]
                 renamed[groups[rows]] = renamed[groups[twins]]
-    return renamed[groups]
+    clumps = join_groups(np.arange(len(training)), labels[training], links[copied])
+    return renamed[groups], 1 / np.bincount(clumps)[clumps]

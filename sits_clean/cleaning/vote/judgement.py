@@ -15,7 +15,7 @@ from sits_clean.cleaning.vote.copies import independent_groups
 from sits_clean.cleaning.vote.evidence import column_information, observed_share, pixel_share
 from sits_clean.cleaning.vote.features import FeatureSpace, feature_scale, parts, squared_distances
 from sits_clean.cleaning.vote.lookalikes import find_lookalikes
-from sits_clean.cleaning.vote.model import CrossFitter, Labels, NoisyLabelModel, posterior
+from sits_clean.cleaning.vote.model import CrossFitter, Labels, NoisyLabelModel
 from sits_clean.cleaning.vote.novelty import NoveltyDetector
 from sits_clean.runtime.threads import in_threads
 
@@ -75,7 +75,7 @@ class Judge:
         labels = Labels(parcels.label, parcels.declared, parcels.trusted, parcels.rejected, evidence).recoded(place_of)
         self.space = FeatureSpace(profiles[sample], self.bands, rng)
         points = np.concatenate([self.space.components(profiles[rows]).astype(np.float32) for rows in self.tasks])
-        self.groups = independent_groups(points, labels.label, parcels.group, sample, places)
+        self.groups, weights = independent_groups(points, labels.label, parcels.group, sample, places)
         self.fitter = CrossFitter(self.space, profiles, labels, self.groups, sample, rng, self.n_jobs)
 
         # Only the first round can test for look-alikes. Later, a label returns to its parcel through the beliefs
@@ -83,7 +83,7 @@ class Judge:
         own = labels.label[sample]
         scores = self.fitter.fit(np.eye(len(codes))[own], c.VOTES_BY_ROUND[0])
         chances = Calibration(np.bincount(own)).probabilities(scores, evidence[sample])
-        leaders, set_of = np.unique(find_lookalikes(chances, own), return_inverse=True)
+        leaders, set_of = np.unique(find_lookalikes(chances, own, parcels.size[sample]), return_inverse=True)
         self.leaders, self.labels = codes[leaders], labels.recoded(set_of)
         set_of_class = np.append(set_of, -1)[place_of]
         enough = (set_of_class >= 0) & (np.bincount(set_of_class + 1, witnesses)[set_of_class + 1] >= c.FEWEST_TO_JUDGE)
@@ -93,8 +93,9 @@ class Judge:
             return judged
         if len(leaders) < len(codes):
             scores = self.fitter.fit(np.eye(len(leaders))[set_of[own]], c.VOTES_BY_ROUND[0])
-        self.model = NoisyLabelModel(self.fitter, self.labels.take(sample), scores)
-        self.detector = NoveltyDetector(points[sample], self.model.believed, set_of[own], self.groups[sample])
+        self.model = NoisyLabelModel(self.fitter, self.labels.take(sample), scores, weights)
+        # The parcels of a rare second mode are near copies of each other, so here each is a witness.
+        self.detector = NoveltyDetector(points[sample], self.model.believed, set_of[own], parcels.group[sample])
 
         judged.unjudged = ~enough
         for counts in in_threads(lambda rows: self._fill(judged, rows), self.tasks, self.n_jobs):
@@ -111,7 +112,7 @@ class Judge:
         model, features = self.model, self.space(self.profiles[rows])
         chances = model.calibration.probabilities(self.fitter.mean_scores(features, rows), self.labels.evidence[rows])
         judged.predicted[rows] = self.leaders[chances.argmax(axis=1)]
-        novel = self.detector.probabilities(features.components, self.groups[rows]) * self.seen[rows] ** 2
+        novel = self.detector.probabilities(features.components, self.parcels.group[rows]) * self.seen[rows] ** 2
 
         # A decided parcel is scored under the label that it had, if that label can be judged.
         had = self.parcels.declared[rows]
@@ -127,16 +128,18 @@ class Judge:
         )
         index, label, sizes = np.arange(len(rows)), self.labels.label[rows], model.calibration.sizes
         novel *= sizes[declared] / (sizes[declared] + c.FEWEST_TO_MODEL)
-        beliefs = posterior(chances, declared, model.noise) * (1 - novel[:, None])
+        beliefs = model.posterior(chances, declared) * (1 - novel[:, None])
         judged.novel[rows], judged.wrong[rows] = novel, 1 - beliefs[index, declared]
         judged.own_chance[rows] = np.where(label < 0, np.nan, beliefs[index, label])
 
         others = np.where(np.arange(len(sizes)) == label[:, None], -1, beliefs)
         rivals = np.argsort(-others, axis=1, kind="stable")[:, :2]
-        rival, rival_chances = rivals[:, 0], np.take_along_axis(others, rivals, 1)
+        rival_chances = np.take_along_axis(others, rivals, 1)
         judged.rivals[rows] = np.where(rival_chances < 0, -1, self.leaders[rivals])
         judged.rival_chances[rows] = np.where(rival_chances < 0, np.nan, rival_chances)
 
+        beliefs[index, declared] = 0
+        rival = beliefs.argmax(axis=1)
         accused = (judged.wrong[rows] > c.UNSURE_FROM) & (novel < judged.wrong[rows] / 2)
         second_label = np.sort(model.noise, axis=1)[:, -2] / np.diag(model.noise)
         likelihoods = chances / sizes
@@ -149,8 +152,10 @@ class Judge:
             [result.FEW_DATES, result.CONTESTED, result.WEAK],
             result.NO_REASON,
         )
+        held = rows[judged.obstacle[rows] != result.NO_REASON]
+        judged.wrong[held] = np.minimum(judged.wrong[held], c.UNDECIDED_SCORE)
         counts = np.zeros((self.parcels.n_classes, len(sizes)))
-        beliefs[index, declared] = beliefs[self.parcels.trusted[rows]] = 0
+        beliefs[self.parcels.trusted[rows]] = 0
         np.add.at(counts, code, beliefs)
         return counts
 

@@ -26,17 +26,19 @@ def separation(own: np.ndarray, others: np.ndarray) -> float:
     return float(gain[strong & (above * len(others) > others_above * len(own))].max(initial=0))
 
 
-def find_lookalikes(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def find_lookalikes(chances: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """For each class, the largest class of its look-alike set; most classes are their own.
 
     From the largest down, a class joins one of the two sets that it most resembles if the cross-fitted ``chances``
     tell it from the other classes much better than from that set. Where noise or a small sample hides every
     difference, nothing is shown to be alike, and nothing is joined; but if no class at all can be recognised, all are.
+    ``sizes`` are the parcels' pixels: slivers look like what surrounds them, and must not join their class to it.
     """
     classes = chances.shape[1]
     leader, order = np.arange(classes), np.argsort(-np.bincount(labels, minlength=classes), kind="stable")
     apart_from_all = (separation(chances[labels == k, k], chances[labels != k, k]) for k in order)
-    if all(evidence < c.DISTINCT_EVIDENCE + np.log(classes) for evidence in apart_from_all):
+    enough = c.DISTINCT_EVIDENCE + np.log(classes)  # every class is tested, so one of many would pass by chance
+    if all(evidence < enough for evidence in apart_from_all):
         return np.full(classes, order[0])
     for place, code in enumerate(order[1:], 1):
         own, larger = labels == code, np.unique(leader[order[:place]])
@@ -44,10 +46,14 @@ def find_lookalikes(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
         for rival in larger[np.argsort(-resemblance, kind="stable")[:2]]:
             ratio = chances[:, code] / chances[:, rival]
             apart = separation(ratio[own], ratio[labels == rival])
-            if apart >= c.DISTINCT_EVIDENCE:
+            # Two small classes cannot give that much evidence, however far apart they lie.
+            perfect = _entropy(own.sum(), (labels == rival).sum())
+            if apart >= min(enough, c.DISTINCT_SHARE * float(perfect)):
                 continue
             rest = ~own & (leader[labels] != rival)
             either = chances[:, code] + chances[:, leader == rival].sum(axis=1)
+            if np.average(either[own], weights=sizes[own]) < c.MOSTLY * either[own].mean():
+                continue
             if not rest.any() or separation(either[own], either[rest]) > 2 * apart + c.RECOGNISED_EVIDENCE:
                 leader[code] = rival
                 break

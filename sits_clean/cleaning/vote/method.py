@@ -79,39 +79,21 @@ def _noise_matrix(judged: Judgement, parcels: Parcels) -> np.ndarray:
 def _verdicts(judged: Judgement, parcels: Parcels, relabel: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each parcel's verdict and reason."""
     doubted = judged.wrong > c.UNSURE_FROM
-    removed = (judged.wrong > c.REMOVED_FROM) & (
-        judged.obstacle == result.NO_REASON
-    ) & ~parcels.trusted | parcels.rejected
+    accused = (judged.wrong > c.REMOVED_FROM) & (judged.obstacle == result.NO_REASON)
+    removed = accused & ~parcels.trusted | parcels.rejected
     least_suspect = np.zeros(len(parcels), bool)
     least_suspect[pd.Series(judged.wrong + parcels.rejected).groupby(parcels.label).idxmin()] = True
     last = least_suspect & (parcels.per_class(~removed) == 0)[parcels.label]
     clear = relabel & (judged.rival_chances[:, 0] > c.RELABELLED_FROM)
     accusation = np.where(judged.novel > judged.wrong / 2, result.NO_CLASS, result.OTHER_CLASS)
-    cases = [
-        parcels.rejected,
-        parcels.trusted,
-        last,
-        judged.obstacle != result.NO_REASON,
-        removed & clear,
-        removed,
-        doubted,
-    ]
-    verdicts = [
-        result.REMOVED,
-        result.KEPT,
-        result.UNSURE,
-        result.UNSURE,
-        result.RELABELLED,
-        result.REMOVED,
-        result.UNSURE,
-    ]
-    reasons = [
-        result.NO_REASON,
-        result.NO_REASON,
-        result.LAST_OF_CLASS,
-        judged.obstacle,
-        accusation,
-        accusation,
-        accusation,
-    ]
-    return np.select(cases, verdicts, result.KEPT), np.select(cases, np.broadcast_arrays(*reasons), result.NO_REASON)
+    cases, verdicts, reasons = zip(
+        (parcels.rejected, result.REMOVED, result.NO_REASON),
+        (parcels.trusted, result.KEPT, result.NO_REASON),
+        (last, result.UNSURE, result.LAST_OF_CLASS),
+        (judged.obstacle != result.NO_REASON, result.UNSURE, judged.obstacle),
+        (removed & clear, result.RELABELLED, accusation),
+        (removed, result.REMOVED, accusation),
+        (doubted, result.UNSURE, accusation),
+        strict=True,
+    )
+    return np.select(cases, verdicts, result.KEPT), np.select(cases, reasons, result.NO_REASON)

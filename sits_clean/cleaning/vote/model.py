@@ -41,11 +41,6 @@ class Labels(NamedTuple):
         return self._replace(label=codes[self.label], declared=codes[self.declared])
 
 
-def posterior(chances: np.ndarray, labels: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """``P(k | x, j)`` from ``p(k | x)``, the labels ``j`` and the noise matrix."""
-    return shares(chances * (noise * np.where(np.eye(len(noise)), 1, c.DISTRUST)).T[labels])
-
-
 class CrossFitter:
     """Fits ensembles to the ``sample`` of parcels, with new folds each time. Rejected parcels teach nothing."""
 
@@ -81,47 +76,57 @@ class CrossFitter:
 class NoisyLabelModel:
     """The calibration and the noise matrix, fitted by rounds of EM.
 
-    ``labels`` describe the fitter's sample, and ``scores`` come from an ensemble that believed them all.
+    ``labels`` describe the fitter's sample, and ``scores`` come from an ensemble that believed them all. ``counts``
+    weigh the parcels in the calibration.
     """
 
-    def __init__(self, fitter: CrossFitter, labels: Labels, scores: np.ndarray) -> None:
+    def __init__(self, fitter: CrossFitter, labels: Labels, scores: np.ndarray, counts: np.ndarray) -> None:
+        self.counts = counts
         self.calibration = Calibration(np.bincount(labels.label))
-        first = first_noise_matrix(self.calibration.probabilities(scores, labels.evidence), labels.label)
-        self.noise = first
+        self.noise = first_noise_matrix(self.calibration.probabilities(scores, labels.evidence), labels.label)
         for done, votes in enumerate(c.VOTES_BY_ROUND[1:], 1):
-            scores = fitter.fit(self._beliefs(scores, labels, first if done <= c.HELD_ROUNDS else self.noise), votes)
+            scores = fitter.fit(self._beliefs(scores, labels), votes)
             if done == len(c.VOTES_BY_ROUND) - 1:
                 scores = np.mean([earlier for *_, earlier in fitter.latest], axis=0)
             for _ in range(c.STEPS):
                 self._refit(scores, labels)
-        self.believed = self._beliefs(scores, labels, self.noise).argmax(axis=1)
+        self.believed = self._beliefs(scores, labels).argmax(axis=1)
 
     def _allowed(self, labels: Labels) -> np.ndarray:
         """``(parcels, classes)``: whether the analyst's decisions leave each class possible."""
         own = np.arange(len(self.noise)) == labels.label[:, None]
         return np.where(own, ~labels.rejected[:, None], ~labels.trusted[:, None])
 
-    def _beliefs(self, scores: np.ndarray, labels: Labels, noise: np.ndarray) -> np.ndarray:
+    def _beliefs(self, scores: np.ndarray, labels: Labels) -> np.ndarray:
         chances = self.calibration.probabilities(scores, labels.evidence)
-        return posterior(chances * self._allowed(labels), labels.label, noise)
+        return self.posterior(chances * self._allowed(labels), labels.label)
 
     def _refit(self, scores: np.ndarray, labels: Labels) -> None:
         allowed = self._allowed(labels)
         likelihoods = allowed * self.noise.T[labels.label]
-        self.calibration.refit(scores, labels.evidence, likelihoods)
+        self.calibration.refit(scores, labels.evidence, likelihoods, self.counts)
         chances = self.calibration.probabilities(scores, labels.evidence)
-        self.similarity = confusion(chances, shares(chances * likelihoods))
+        similarity = confusion(chances, shares(chances * likelihoods))
+        # Squaring removes the small probability that every classifier leaves to every class.
+        self.confused = confusion(shares(chances**2), shares(chances * likelihoods))
         # A confirmed error counts under the label that it had, and in the core of its true class.
         counted = labels.declared >= 0
         known = shares(chances * allowed)[counted]
+        slopes = usual_slopes(scores[-1], chances.argmax(axis=1))
         estimate = estimate_noise_matrix(
-            known,
-            labels.declared[counted],
-            self.noise,
-            self.similarity,
-            usual_slopes(scores[-1], chances.argmax(axis=1)),
+            known, labels.declared[counted], self.counts[counted], self.noise, similarity, slopes
         )
         self.noise = c.INERTIA * self.noise + (1 - c.INERTIA) * estimate
+
+    def posterior(self, chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """``P(k | x, j)`` from ``p(k | x)`` and the labels ``j``.
+
+        The estimated rates are those of the cores of the classes, and so a lower bound. They are raised for the
+        errors that hide among atypical parcels.
+        """
+        same = np.eye(len(self.noise), dtype=bool)
+        raised = c.HIDDEN_FACTOR * self.noise + c.HIDDEN_NOISE * shares(~same * self.calibration.sizes)
+        return shares(chances * np.where(same, self.noise, raised).T[labels])
 
     def with_unseen_forms(self, chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Raise the probability of each parcel's own label, the more so the smaller its class.
@@ -129,5 +134,5 @@ class NoisyLabelModel:
         A class of n parcels has shown only some of its forms. As in a Dirichlet process, the next parcel takes a new
         form with odds of ``UNSEEN_FORMS`` to n, and new forms lie in the classes that it is confused with.
         """
-        unseen = (chances * self.similarity.T[labels]).sum(axis=1) * c.UNSEEN_FORMS / self.calibration.sizes[labels]
+        unseen = (chances * self.confused.T[labels]).sum(axis=1) * c.UNSEEN_FORMS / self.calibration.sizes[labels]
         return shares(chances + unseen[:, None] * np.eye(len(self.noise))[labels])

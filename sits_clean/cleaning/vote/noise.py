@@ -24,20 +24,20 @@ from sits_clean.cleaning.vote.calibration import shares, softmax
 ODDS = np.geomspace(1e-5, 1, 36)
 LOG_OVERLAPS = 1 - np.linspace(0, 5, 32) ** 2
 PATTERN_SIZES = np.geomspace(1e-3, 1, 32)
-DEVIATIONS = np.linspace(-2, 2, 5)
+LEVEL_DEVIATIONS, SLOPE_DEVIATIONS = np.linspace(-2, 2, 5), np.linspace(-4, 2, 7)
 SWEEPS = 4
 UNSEEN_PAIRS = 1000  # of those that no parcel confuses, this many stand for all when the prior is fitted
 
 
 def first_noise_matrix(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A start for EM that takes all the dissent of the first classifiers for noise, and adds even noise.
+    """A start for EM that takes all the dissent of the first classifiers for noise, and more.
 
     A start from no noise would stay there, since classifiers that believed every label predict the wrong ones too.
     """
     same = np.eye(chances.shape[1])
     even = shares(same + c.FIRST_NOISE * shares(1 - same))
-    dissent = shares(shares(chances**3).T @ same[labels] + c.FEWEST_TO_MODEL * even)
-    return c.FIRST_DISSENT * dissent + (1 - c.FIRST_DISSENT) * even
+    dissent = shares(chances**3).T @ same[labels] + c.FEWEST_TO_MODEL * even
+    return shares(dissent * np.where(same, 1, c.FIRST_FACTOR))
 
 
 def confusion(chances: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
@@ -61,14 +61,20 @@ def usual_slopes(log_scores: np.ndarray, likeliest: np.ndarray) -> np.ndarray:
 
 
 def estimate_noise_matrix(
-    chances: np.ndarray, labels: np.ndarray, previous: np.ndarray, similarity: np.ndarray, slopes: np.ndarray
+    chances: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    previous: np.ndarray,
+    similarity: np.ndarray,
+    slopes: np.ndarray,
 ) -> np.ndarray:
     """The posterior mean of ``T``, from cross-fitted class probabilities, the labels and the ``previous`` estimate."""
     classes, likeliest = len(previous), chances.argmax(axis=1)
     expected = chances @ previous
     overlap = expected / expected.take(np.arange(len(labels)) * classes + likeliest)[:, None]
     overlap -= (previous / np.diag(previous)[:, None])[likeliest]
-    likelihoods, seen = pair_likelihoods(likeliest, labels, slopes[likeliest] * np.log(overlap.clip(1e-12)))
+    log_overlap = slopes[likeliest] * np.log(overlap.clip(1e-12))
+    likelihoods, seen = pair_likelihoods(likeliest, labels, weights, log_overlap, slopes < c.SHARED_SLOPES_BELOW)
 
     pairs = ~np.eye(classes, dtype=bool)
     targets = (np.ones(classes), np.bincount(labels, minlength=classes) + 1e-9, similarity)
@@ -85,32 +91,45 @@ def estimate_noise_matrix(
     return shares(odds)
 
 
-def pair_likelihoods(likeliest: np.ndarray, labels: np.ndarray, log_overlap: np.ndarray) -> tuple[np.ndarray, ...]:
+def pair_likelihoods(
+    likeliest: np.ndarray, labels: np.ndarray, weights: np.ndarray, log_overlap: np.ndarray, shallow: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The likelihood of each floor, ``[k, j, ODDS]``, and whether any parcel that looks like ``k`` is labelled ``j``.
 
     The level and the log slope are integrated out under normal priors. Where no parcel has the label ``j`` they
     hardly matter, and the likelihood is ``(1 + ρ) ** -n`` for ``n`` parcels labelled ``k``.
+
+    One pair seldom shows its slope, but many do. So the ``shallow`` pairs share a downward shift of the prior, which
+    is integrated out too.
     """
     classes, agree = log_overlap.shape[1], likeliest == labels
     seen = np.zeros((classes, classes), bool)
     seen[likeliest[~agree], labels[~agree]] = True
     bins = np.digitize(log_overlap, (LOG_OVERLAPS[1:] + LOG_OVERLAPS[:-1]) / 2)
-    territories = [np.flatnonzero(likeliest == k) for k in range(classes)]
-    slope, level = (grid.reshape(-1, 1) for grid in np.meshgrid(DEVIATIONS, DEVIATIONS))
+    slope, level = (grid.reshape(-1, 1) for grid in np.meshgrid(SLOPE_DEVIATIONS, LEVEL_DEVIATIONS))
     odds = ODDS[:, None, None] + np.exp(c.LEVEL_SPREAD * level + np.exp(c.SLOPE_SPREAD * slope) * LOG_OVERLAPS)
     terms = np.concatenate([np.log(odds / (1 + odds)), -np.log1p(odds)], axis=2).reshape(-1, 2 * len(LOG_OVERLAPS))
-    prior = np.exp(-(slope**2 + level**2) / 2).ravel()
 
-    agreeing = np.bincount(labels[agree], minlength=classes)
+    by_slope = np.empty((classes, classes, len(ODDS), len(SLOPE_DEVIATIONS)))
+    for k in np.flatnonzero(seen.any(axis=1)):
+        rows, others = np.flatnonzero(likeliest == k), np.flatnonzero(seen[k])
+        counts = np.zeros((len(others), 2, len(LOG_OVERLAPS)))
+        foreign, own = rows[labels[rows] != k], rows[labels[rows] == k]
+        np.add.at(
+            counts[:, 0], (np.searchsorted(others, labels[foreign]), bins[foreign, labels[foreign]]), weights[foreign]
+        )
+        np.add.at(counts[:, 1], (np.arange(len(others)), bins[np.ix_(own, others)]), weights[own, None])
+        joint = softmax(counts.reshape(len(others), -1) @ terms.T)
+        joint = joint.reshape(len(others), len(ODDS), len(LEVEL_DEVIATIONS), -1)
+        by_slope[k, others] = np.exp(-(LEVEL_DEVIATIONS**2) / 2) @ joint
+
+    shifts = SLOPE_DEVIATIONS[SLOPE_DEVIATIONS <= 0]
+    shifted = softmax(-((SLOPE_DEVIATIONS - shifts[:, None]) ** 2) / 2)
+    fit = np.log(ODDS**c.FLOOR_TILT @ by_slope[seen & shallow] @ shifted.T).sum(axis=0)
+    priors = np.where(shallow[seen, None], softmax(fit - shifts**2 / 2) @ shifted, shifted[-1])
+    agreeing = np.bincount(labels[agree], weights[agree], classes)
     likelihoods = np.repeat(softmax(-agreeing[:, None, None] * np.log1p(ODDS)), classes, axis=1)
-    for k, rows in enumerate(territories):
-        if len(others := np.flatnonzero(seen[k])):
-            counts = np.zeros((len(others), 2, len(LOG_OVERLAPS)))
-            foreign, own = rows[labels[rows] != k], rows[labels[rows] == k]
-            np.add.at(counts[:, 0], (np.searchsorted(others, labels[foreign]), bins[foreign, labels[foreign]]), 1)
-            np.add.at(counts[:, 1], (np.arange(len(others)), bins[np.ix_(own, others)]), 1)
-            joint = softmax(counts.reshape(len(others), -1) @ terms.T)
-            likelihoods[k, others] = joint.reshape(len(others), len(ODDS), -1) @ prior
+    likelihoods[seen] = np.einsum("pos,ps->po", by_slope[seen], priors)
     return likelihoods, seen
 
 

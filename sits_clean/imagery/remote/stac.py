@@ -121,13 +121,15 @@ def _search(root: Document, base: str, settings: ImagerySettings, box: Box | Non
         remedy = "Give `aoi` as a file, or as west,south,east,north in degrees"
         remedy += "; a box in metres needs `crs`." if has_area else "."
         raise InputError(f"{public(base)} is a STAC API, and a search needs an area. {remedy}")
-    links = _links(root, "search" if whole_api else "items") or _links(root, "items", "search")
+    # Item search is what servers implement best, so a collection's own list of items is the second choice.
+    above = [fetch_json(followed(base, link["href"]))[0] for link in _links(root, "root")[:1] if not whole_api]
+    links = _links(above[0] if above else root, "search") or _links(root, "items", "search")
     link = max(links, key=lambda link: ("json" in link.get("type", "json"), link.get("method") == "POST"))
     search = ItemSearch(
         followed(base, link["href"]),
         method=link.get("method", "GET"),
         stac_io=Requests(),
-        collections=settings.collection if whole_api else None,
+        collections=settings.collection if whole_api else [root["id"]] if link["rel"] == "search" else None,
         bbox=[box[0], box[1], min(box[2] + 1e-7, 180), min(box[3] + 1e-7, 90)],  # a lone point is no box
         datetime=f"{settings.start}T00:00:00Z/{settings.end}T23:59:59.999Z",
         limit=PAGE,
