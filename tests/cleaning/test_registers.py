@@ -95,26 +95,20 @@ def test_half_a_season_does_not_accuse_crops_that_differ_later():
     assert f1_score(labels != true, ~found.keep_) > 0.9
 
 
-@pytest.mark.parametrize("ids", ["none", "one each"])
-def test_near_copies_do_not_vouch_for_each_other(ids):
-    x, true, fields = crops([90, 170, 205, 290], parcels=50, pixels=1, jitter=8)
-    labels, rng = mislabel(true, fields, [0, 0.14, 0.14, 0], to=[0, 2, 1, 3]), np.random.default_rng(0)
-    rows = rng.permutation(np.repeat(fields, rng.integers(2, 12, len(fields))))
-    points = x[rows] + rng.normal(0, 0.008, x[rows].shape)
-    found = clean(points, labels[rows], None if ids == "none" else np.arange(len(rows)))
-    assert f1_score((labels != true)[rows], ~found.keep_) > 0.8
-
-
-def f1_of_points(seed):
+def f1_of_points(seed, ids):
+    """Several points from each field, some of which have swapped labels."""
     x, true, fields = crops([90, 170, 205, 290], parcels=50, pixels=1, jitter=8, seed=seed)
-    labels, rows = mislabel(true, fields, [0, 0.14, 0.14, 0], to=[0, 2, 1, 3]), np.repeat(fields, 10)
-    points = x[rows] + np.random.default_rng(0).normal(0, 0.008, x[rows].shape)
-    return f1_score((labels != true)[rows], ~clean(points, labels[rows], None).keep_)
+    labels, rng = mislabel(true, fields, [0, 0.14, 0.14, 0], to=[0, 2, 1, 3]), np.random.default_rng(0)
+    rows = rng.permutation(np.repeat(fields, rng.integers(4, 14, len(fields))))
+    points = x[rows] + rng.normal(0, 0.008, x[rows].shape)
+    found = clean(points, labels[rows], np.arange(len(rows)) if ids else None)
+    return f1_score((labels != true)[rows], ~found.keep_)
 
 
-def test_near_copies_outside_the_training_sample_do_not_vouch_either(monkeypatch):
-    monkeypatch.setattr(constants, "TRAINING_PARCELS", 800)
-    assert np.median([f1_of_points(seed) for seed in range(5)]) > 0.8
+@pytest.mark.parametrize(("ids", "training"), [(False, 10_000), (True, 10_000), (False, 800)])
+def test_near_copies_do_not_vouch_for_each_other_in_or_outside_the_training_sample(monkeypatch, ids, training):
+    monkeypatch.setattr(constants, "TRAINING_PARCELS", training)
+    assert np.mean([f1_of_points(seed, ids) for seed in range(5)]) > 0.8
 
 
 def test_like_neighbours_on_the_ground_do_not_vouch_for_each_other():
