@@ -131,7 +131,7 @@ def parcel_pictures(cube: xr.DataArray, parcels: gpd.GeoDataFrame, evidence: Evi
     def fill(tile: tuple) -> None:
         places = {}  # of each view, the rows and the columns of its pixels
         for at, _ in wanted[tile]:
-            places[at] = [np.arange(*ends, views[at].stride) for ends in views[at].window.toranges()]
+            places[at] = [np.arange(low, high, views[at].stride) for low, high in views[at].window.toranges()]
         starts = np.multiply(tile[1:], imagery.tile)
         low = np.maximum(starts, np.min([[axis[0] for axis in place] for place in places.values()], axis=0))
         high = np.minimum(starts + imagery.tile, cube.shape[-2:])

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ from sits_clean.mapping.majority import majority_strips
 from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE
 from sits_clean.model.trained import Model
 from sits_clean.parcels.footprints import Footprints
-from sits_clean.runtime.threads import in_threads
+from sits_clean.runtime.threads import in_threads, thread_count
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def _draft(path: Path, grid: Grid, layer: str, classes: Legend, dtype: np.dtype,
         yield raster
 
 
-def _finish(draft: Any, path: Path, mapped: int) -> None:
+def _finish(draft: Any, path: Path, mapped: int, threads: int) -> None:
     """Copy a draft to its final form.
 
     GDAL does not always report a block that a full disk refused, and such a block reads as nodata. So the file is
@@ -67,7 +68,7 @@ def _finish(draft: Any, path: Path, mapped: int) -> None:
     options = {"compress": "deflate", "level": 1, "overview_resampling": resampling, "bigtiff": "if_safer"}
     with small_cache(COG_TMP_COMPRESSION="NONE"):
         try:
-            rasterio.shutil.copy(draft, path, driver="COG", **options)
+            rasterio.shutil.copy(draft, path, driver="COG", num_threads=threads, **options)
         except Exception as error:  # rasterio has no public class for the errors that GDAL raises here
             raise OSError(f"{path.name} could not be written: {error}") from None
         with rasterio.open(path) as raster:
@@ -144,7 +145,8 @@ def write_layers(
                     filtered.write(codes, 1, window=window)
                 drafts["landcover"] = filtered
             runner.progress("Compressing", 0, 1)
-            list(in_threads(lambda name: _finish(drafts[name], paths[name], counts["mapped"]), paths, runner.n_jobs))
+            finish = partial(_finish, mapped=counts["mapped"], threads=thread_count(runner.n_jobs))
+            list(in_threads(lambda name: finish(drafts[name], paths[name]), paths, runner.n_jobs))
             pixels, hectares = ClassMap(drafts["landcover"]).extents()
             runner.progress("Compressing", 1, 1)
     except rasterio.errors.RasterioError as error:

@@ -89,9 +89,11 @@ def write_training(
             write_layer(table, path, layer)
         write_styles(path, {"samples": style("class_points", classes), "parcels": style(f"class_{shape}", classes)})
 
-    list(in_threads(call, [write_table, write_geopackage], n_jobs))
-    if "shapefile" in formats:
-        _write_shapefiles(layers, folder)
+    def write_shapefiles() -> None:
+        if "shapefile" in formats:
+            _write_shapefiles(layers, folder)
+
+    list(in_threads(call, [write_shapefiles, write_table, write_geopackage], n_jobs))
     if "geoparquet" in formats:
         for layer, table in layers.items():
             table.to_parquet(folder / f"training_{layer}.parquet", index=False)

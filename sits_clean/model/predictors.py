@@ -1,6 +1,7 @@
 """Fitting a classifier on arrays, and getting its votes."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -104,8 +105,10 @@ def fit_forest(examples: Examples, seed: int, n_jobs: int | None, n_trees: int |
     boosts = np.sqrt(RARE_SHARE / examples.n_classes / shares.clip(min=1e-9)).clip(1, RARE_BOOST)
     seen = jittered(examples, np.random.default_rng(seed))
     n_trees = n_trees or (TREES if seen is examples else 2 * TREES)
-    x = with_differences(seen.x, seen.dates)
-    trees = grow_compact_forest(x, seen.labels, seen.weights, seen.n_classes, n_trees=n_trees, seed=seed, n_jobs=n_jobs)
+    derive = partial(with_differences, dates=seen.dates)
+    trees = grow_compact_forest(
+        seen.x, seen.labels, seen.weights, seen.n_classes, n_trees=n_trees, seed=seed, n_jobs=n_jobs, derive=derive
+    )
     return TreePredictor(trees, seen.dates, boosts)
 
 

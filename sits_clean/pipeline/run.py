@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -60,6 +61,7 @@ from sits_clean.settings.base import validated, values_of, with_keywords
 from sits_clean.settings.imagery import ImagerySettings
 from sits_clean.settings.stages import Recipe, SamplingSettings
 
+SMALL_TABLE = 4_000_000  # values
 IN_MEMORY = Path("<in memory>")  # stands in the settings for a cube or a table that a Python caller gave
 Rasters: TypeAlias = str | Path | Sequence[str | Path] | xr.DataArray | xr.Dataset
 Parcels: TypeAlias = str | Path | Sequence[str | Path] | gpd.GeoDataFrame
@@ -97,7 +99,9 @@ def _validate(landcover: Path, trusted: gpd.GeoDataFrame, parcels: gpd.GeoDataFr
         return compare(opened, trusted, training=parcels.geometry[parcels["verdict"] != "unused"].to_numpy())
 
 
-def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, with_map: bool) -> RunRecord:
+def _produce(
+    recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, with_map: bool, beside: Executor
+) -> RunRecord:
     """Run every stage that is not finished yet, and leave all results in the workspace."""
     threads, folder, progress = inputs.threads, work.staged, timed.progress
     runner = BlockRunner(threads, recipe.scheduler, progress, work.checkpoints)
@@ -105,6 +109,10 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, wi
         options: dict[str, Any] = values_of(recipe, SamplingSettings) | {"seed": recipe.seed, "runner": runner}
         drawn = extract_samples(inputs.cube, inputs.parcels, every_parcel=not with_map, **options)
         decisions = drawn["parcel_id"].map(inputs.decisions.groupby(inputs.parcels["parcel_id"]).first()).to_numpy()
+    measure = partial(measure_accuracy, drawn, decisions, recipe, inputs)
+    # On a small table, cleaning and measuring accuracy each leave cores idle. A large one would need twice the memory.
+    early = with_map and recipe.accuracy and threads > 1 and not recipe.memory and drawn.size < SMALL_TABLE
+    measured = beside.submit(measure, silent).result if early else partial(measure, progress)
     with timed("cleaning", "Cleaning"):
         cleaned = work.stage(
             "cleaning.parquet",
@@ -126,8 +134,7 @@ def _produce(recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, wi
                 not isinstance(model.predictor, TreePredictor)
             )
         with timed("accuracy"):
-            measure = partial(measure_accuracy, drawn, decisions, recipe, inputs, progress)
-            accuracy = work.stage("accuracy.json", measure) if recipe.accuracy else None
+            accuracy = work.stage("accuracy.json", measured) if recipe.accuracy else None
         with timed("mapping"):
             mapped, landcover = _map(recipe, inputs, model, folder, runner), folder / "landcover.tif"
             validation = None if inputs.validation is None else _validate(landcover, inputs.validation, parcels)
@@ -185,11 +192,13 @@ def _job(rasters: Rasters, parcels: Parcels, settings: dict[str, Any], progress:
     destination = replace(destination, inputs=[*input_files(recipe, inputs), *reviews])
     with (
         open_workspace(destination, run_fingerprint(recipe, inputs, with_map)) as work,
-        threadpool_limits(inputs.threads),
+        # Matrix products round alike only on a fixed number of threads, and stages that overlap share this limit.
+        threadpool_limits({"blas": 1, "openmp": inputs.threads}),
+        ThreadPoolExecutor(1) as beside,
     ):
         if with_map and not recipe.scheduler:
             inputs = replace(inputs, cube=decoded_once(inputs.cube, work.scratch, in_memory=not recipe.memory))
-        record = _produce(recipe, inputs, work, timed, with_map)
+        record = _produce(recipe, inputs, work, timed, with_map, beside)
         publish(work, with_map)
     return record
 

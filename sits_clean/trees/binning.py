@@ -1,5 +1,6 @@
 """Features as one byte a value."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from sits_clean.runtime.compiled import kernel
 
 BINS = 256
-ROWS_FOR_EDGES = 20_000
+ROWS_FOR_EDGES, ROWS_AT_A_TIME = 20_000, 8192
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,16 @@ def _place(column: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
         half //= 2
 
 
-def bin_features(x: np.ndarray, most: int = BINS) -> BinnedFeatures:
-    """Cut each finite feature into at ``most`` so many bins of about equal counts, halfway between values."""
-    bins = np.zeros(x.shape[::-1], np.uint8)
-    edges = np.full((x.shape[1], BINS), np.inf, np.float32)
-    for f in range(x.shape[1]):
-        column = x[:, f].astype(np.float32)
-        ordered = np.sort(column[:: max(1, len(x) // ROWS_FOR_EDGES)])
+def bin_features(
+    x: np.ndarray, most: int = BINS, derive: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> BinnedFeatures:
+    """Cut each finite feature into at ``most`` so many bins of about equal counts, halfway between values.
+
+    The features are ``derive(x)``, which is applied to some rows at a time, so that it is never in memory whole.
+    """
+    sample = derive(x[:: max(1, len(x) // ROWS_FOR_EDGES)]).astype(np.float32)
+    edges = np.full((sample.shape[1], BINS), np.inf, np.float32)
+    for f, ordered in enumerate(np.sort(sample.T)):
         steps = np.flatnonzero(ordered[1:] > ordered[:-1])  # the last place of each value but the largest
         if len(steps) >= most:
             quantiles = np.arange(1, most) * len(ordered) // most
@@ -42,5 +46,9 @@ def bin_features(x: np.ndarray, most: int = BINS) -> BinnedFeatures:
         below, above = ordered[steps], ordered[steps + 1]
         halfway = below / 2 + above / 2
         edges[f, : len(steps)] = np.where(halfway < above, halfway, below)
-        _place(column, edges[f], bins[f])
+    bins = np.zeros((len(edges), len(x)), np.uint8)
+    for start in range(0, len(x), ROWS_AT_A_TIME):
+        rows = slice(start, start + ROWS_AT_A_TIME)
+        for f, column in enumerate(np.array(derive(x[rows]).T, np.float32, order="C")):
+            _place(column, edges[f], bins[f, rows])
     return BinnedFeatures(bins, edges)

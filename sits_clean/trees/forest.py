@@ -77,14 +77,15 @@ def grow_compact_forest(
     n_trees: int = 100,
     seed: int | None = 0,
     n_jobs: int | None = None,
+    derive: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> FlatTrees:
-    """Grow the forest that makes maps.
+    """Grow the forest that makes maps, on the features ``derive(x)``.
 
     Each tree's bootstrap draws rows in proportion to ``weights``: leaves are nearly pure, so weights that only
     entered the split criterion would hardly move the class priors. The trees are ``quick``, stop short of pure leaves
     where the classes are well sampled, and give each leaf's whole vote to its largest class.
     """
-    binned, limits = bin_features(x, COMPACT_BINS), np.cumsum(weights, dtype=np.float64)
+    binned, limits = bin_features(x, COMPACT_BINS, derive), np.cumsum(weights, dtype=np.float64)
     limits /= limits[-1]
 
     def grow(rng: np.random.Generator) -> FlatTrees:

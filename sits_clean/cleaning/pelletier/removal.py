@@ -15,6 +15,8 @@ from sits_clean.trees.forest import grow_forest
 EXACT_ROWS = 1000  # each of the many refits can afford fewer pairs than a single scoring
 STEP_SHARE = 0.01
 REFITS_FOR_A_COUNT = 20
+# The top of a large table's ranking hardly changes between refits, so a step takes this share of what is left to go.
+LARGE_ROWS, LARGE_STEP_SHARE = 10_000, 0.5
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def remove_iteratively(
     """Remove ``step`` rows at a time until ``remove``, a count or a share, is reached. No class disappears.
 
     Without ``remove``, the rule in ``stopping`` ends the loop. ``step`` defaults to a twentieth of the count,
-    or under the rule to 1% of the table.
+    or under the rule to 1% of the table; above 10,000 rows, the first steps are larger.
 
     A kept row has its last outlier score. A removed row has the score it left with, added to the highest kept
     score, since scores from different forests do not compare.
@@ -64,6 +66,7 @@ def remove_iteratively(
     if step is not None and (step < 1 or step % 1):
         raise InputError(f"Cannot remove {step} samples per step. Give a whole number of 1 or more.")
     count = None if remove is None else removal_count(remove, len(x))
+    share = LARGE_STEP_SHARE if step is None and len(x) > LARGE_ROWS else 0
     votes = held_out_votes(x, labels, groups, seed, n_jobs)
     if count is None:
         rule = StoppingRule(votes, labels, groups)
@@ -75,7 +78,9 @@ def remove_iteratively(
     while True:
         turn = rank_kept(x, labels, groups, keep, proximity, seed, n_jobs)
         score[keep] = turn.score
-        batch = (rule.backed(turn.order, keep) if rule else turn.order)[: min(int(step), count)]
+        batch = (rule.backed(turn.order, keep) if rule else turn.order)[
+            : min(max(int(step), int(share * count)), count)
+        ]
         keep[batch] = False
         count -= len(batch)
         if len(batch) < step or not count:

@@ -16,17 +16,19 @@ FOLDS = 5
 OUTVOTED = 0.5  # a label is contradicted if it has less than this share of the leading class's votes
 BACKING = 0.75  # the share of contradicted labels that a run of top-ranked rows needs
 SUREST = 0.25
+ROWS_BY_TREES = 1_000_000  # trees on more rows are steadier, so fewer of them do
 
 
 def held_out_votes(x: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:
     """Class probabilities, ``(rows, classes)``, from five folds of whole parcels."""
     n_classes = int(labels.max()) + 1
     fold = deal_parcels(labels, groups, FOLDS, np.random.default_rng(seed))
+    trees = int(np.clip(ROWS_BY_TREES // len(x), 25, 100))
     votes = np.zeros((len(x), n_classes), np.float32)
     votes[np.arange(len(x)), labels] = 1  # stands if the table is a single parcel
     for held in class_rows(fold) if fold.any() else []:
         seen = fold != fold[held[0]]
-        forest = grow_forest(x[seen], labels[seen], n_classes, seed=seed, n_jobs=n_jobs)
+        forest = grow_forest(x[seen], labels[seen], n_classes, n_trees=trees, seed=seed, n_jobs=n_jobs)
         votes[held] = class_probabilities(forest, x[held], n_jobs)
     return votes
 

@@ -5,6 +5,7 @@ in block cross-validation (Roberts et al., 2017), so that they cannot vouch for 
 """
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from sits_clean.cleaning.vote import constants as c
 from sits_clean.cleaning.vote.features import parts, squared_distances
@@ -49,7 +50,7 @@ def copy_links(points: np.ndarray, labels: np.ndarray, places: np.ndarray | None
     copied[one[:links], column[:links]] = True
     linked = copied.copy()
     if places is not None and np.isfinite(places).all():
-        radius = nearest(places - places.mean(axis=0), min(c.COPY_NEIGHBOURS, rank))[1][:, -1:]
+        radius = KDTree(places).query(places, [min(c.COPY_NEIGHBOURS, rank) + 1])[0]
         linked |= np.linalg.norm(places[near] - places[:, None], axis=2) <= np.minimum(radius + 1e-3, c.GROUND_METRES)
     one, column = np.nonzero(linked & ~differ)
     order = np.argsort(relative[one, column], kind="stable")
