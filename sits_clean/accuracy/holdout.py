@@ -18,6 +18,8 @@ from sits_clean.runtime.progress import Progress, silent
 FOLDS = 5
 # From this many parcels on, one fold is a large enough test set.
 PARCELS_FOR_HOLD_OUT = 1500
+# Of a larger table only some parcels take part. More would change neither the model nor the figure.
+MOST_SAMPLES, FEWEST_PER_CLASS = 150_000, 5000
 CAVEAT = (
     "Scored against the declared labels of held-out parcels, some of which are themselves wrong. "
     "With random errors the true accuracy is higher; errors that the model learned can hide in it. "
@@ -54,6 +56,12 @@ def shared_places(samples: pd.DataFrame, parcels: gpd.GeoDataFrame, pixel: float
     same = shapely.area(shapely.intersection(shapes[one], shapes[other])) > 0.15 * np.minimum(areas[one], areas[other])
     pairs = sparse.coo_array((np.ones(same.sum()), (number[one[same]], number[other[same]])), shape=(len(ids),) * 2)
     return sparse.csgraph.connected_components(pairs, directed=False)[1][names]
+
+
+def chances_to_take_part(labels: pd.Series) -> np.ndarray:
+    """For each sample of a large table, the chance that its parcel is drawn. Small classes take part whole."""
+    sizes = labels.groupby(labels).transform("size").to_numpy(float)
+    return np.maximum(MOST_SAMPLES / len(labels), FEWEST_PER_CLASS / sizes).clip(max=1)
 
 
 def held_out_accuracy(

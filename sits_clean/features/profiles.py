@@ -3,8 +3,11 @@
 import numpy as np
 
 from sits_clean.features.gaps import profiles
-from sits_clean.features.scaling import without_fill
+from sits_clean.features.scaling import fill_values, without_fill
 from sits_clean.features.schema import Schema, elapsed_days
+
+# A long table is filled in parts, and so many rows from all over it show its fill values.
+ROWS = 30_000
 
 
 def table_profiles(values: np.ndarray, schema: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -12,9 +15,11 @@ def table_profiles(values: np.ndarray, schema: Schema) -> tuple[np.ndarray, np.n
     x, observed = np.array(values, np.float32, order="C"), np.empty(values.shape, bool)
     usable = np.ones(len(x), bool)
     for band, columns in schema.columns.items():
-        series = without_fill(x[:, columns])
-        observed[:, columns] = ~np.isnan(series)
-        gappy = np.flatnonzero(np.isnan(series).any(axis=1))
-        x[np.ix_(gappy, columns)], enough = profiles(series[gappy].T, elapsed_days(schema.time(band)))
-        usable[gappy] &= enough
+        fill = fill_values(without_fill(x[:: 1 + len(x) // ROWS, columns], []))
+        for start in range(0, len(x), ROWS):
+            series = without_fill(x[start : start + ROWS, columns], fill)
+            observed[start : start + ROWS, columns] = seen = ~np.isnan(series)
+            gappy = np.flatnonzero(~seen.all(axis=1))
+            x[np.ix_(start + gappy, columns)], enough = profiles(series[gappy].T, elapsed_days(schema.time(band)))
+            usable[start + gappy] &= enough
     return x, observed, usable

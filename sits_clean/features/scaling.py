@@ -65,10 +65,10 @@ def index_scale(values: np.ndarray) -> float | None:
     return scale if (high - low) * scale >= 0.33 else None
 
 
-def without_fill(values: np.ndarray) -> np.ndarray:
-    """A table of one band, rows by dates, with its fill values turned to NaN."""
+def without_fill(values: np.ndarray, fill: list[float] | None = None) -> np.ndarray:
+    """A table of one band, rows by dates, with its fill values turned to NaN. By default, its own values show them."""
     values = np.where(np.abs(values) < 1e9, values, np.nan)
-    return np.where(np.isin(values, fill_values(values)), np.nan, values)
+    return np.where(np.isin(values, fill_values(values) if fill is None else fill), np.nan, values)
 
 
 def table_scale(values: np.ndarray) -> tuple[float, float] | None:

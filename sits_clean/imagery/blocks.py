@@ -20,8 +20,9 @@ from rasterio.windows import Window
 from sits_clean.errors import InputError
 from sits_clean.imagery.cube import FROM_FILES
 from sits_clean.imagery.reading.chunks import Chunks
-from sits_clean.imagery.reading.handles import small_cache
+from sits_clean.imagery.reading.handles import empty_cache, small_cache
 from sits_clean.imagery.reading.reader import BlockReader
+from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.runtime.staging import whole_file
 from sits_clean.runtime.threads import in_threads, results_in_order
@@ -165,6 +166,8 @@ class BlockRunner:
                         with whole_file(file) as unfinished:
                             np.savez(unfinished, **result)
                 yield window, result
+        empty_cache()
+        release_memory()
         if cube.data.name.startswith(FROM_FILES) and isinstance(kept := reader_of(cube).kept, _SavedBlocks):
             kept.saving = False  # what only a later stage reads is read once anyway
         self.progress(stage, len(tasks), len(tasks))

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sits_clean.accuracy.holdout import HeldOutAccuracy, held_out_accuracy, shared_places
+from sits_clean.accuracy.holdout import (
+    MOST_SAMPLES,
+    HeldOutAccuracy,
+    chances_to_take_part,
+    held_out_accuracy,
+    shared_places,
+)
 from sits_clean.model.predictors import TreePredictor, fit_predictor
 from sits_clean.model.storage import load_model, save_model
 from sits_clean.model.trained import Model
@@ -62,6 +68,12 @@ def measure_accuracy(
 
     None where it cannot be measured.
     """
+    places = shared_places(samples, inputs.parcels, abs(inputs.info.grid.transform.a))
+    if len(samples) > MOST_SAMPLES:
+        chances = chances_to_take_part(samples["label"])
+        rows = np.random.default_rng(recipe.seed).random(places.max() + 1)[places] < chances
+        samples = samples[rows].assign(weight=(samples["weight"] / chances)[rows])
+        decisions, places = decisions[rows], places[rows]
     labels, threads = samples.get("original_label", samples["label"]), inputs.threads
     if labels.nunique() < 2:
         return None
@@ -77,10 +89,7 @@ def measure_accuracy(
         positions = classes.get_indexer(labels)
         return keep & (positions >= 0), positions
 
-    places = shared_places(samples, inputs.parcels, abs(inputs.info.grid.transform.a))[declared.rows]
-    examples, pixels = (
-        replace(examples_of(declared), groups=pd.factorize(places)[0]),
-        samples["sample_id"].to_numpy()[declared.rows],
-    )
+    examples = replace(examples_of(declared), groups=pd.factorize(places[declared.rows])[0])
+    pixels = samples["sample_id"].to_numpy()[declared.rows]
     fit = partial(fit_predictor, inputs.classifier, seed=recipe.seed, n_jobs=threads)
     return held_out_accuracy(examples, declared.classes, pixels, clean_fold, fit, recipe.seed, progress)

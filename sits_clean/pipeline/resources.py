@@ -1,8 +1,5 @@
 """Fitting blocks and threads into the memory that a run may use."""
 
-import ctypes
-import platform
-
 import numpy as np
 import xarray as xr
 
@@ -20,15 +17,6 @@ SMALLEST_BLOCK = 64 * 64
 # Parcels and samples stay in memory for the whole run, and are copied as it goes.
 BYTES_PER_PARCEL, BYTES_PER_SAMPLE, BYTES_PER_SAMPLE_VALUE = 2000, 500, 30
 BYTES_PER_PARCEL_CLASS = 100  # the cleaner's class probabilities
-
-
-def release_memory() -> None:
-    """Give back what a finished stage has freed. The allocators would hold on to it, in pieces too small to reuse."""
-    import pyarrow
-
-    pyarrow.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def table_bytes(parcels: int, samples: int, features: int, classes: int) -> int:

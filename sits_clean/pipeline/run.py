@@ -48,10 +48,10 @@ from sits_clean.pipeline.record import (
     describe_review,
     versions,
 )
-from sits_clean.pipeline.resources import release_memory
 from sits_clean.pipeline.results import RECORD, publish, result_names, write_vectors
 from sits_clean.review.evidence import gather_evidence
 from sits_clean.review.verdicts import expected_wrong, parcel_verdicts
+from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.progress import Progress, silent
 from sits_clean.runtime.workspace import Destination, Workspace, open_workspace, write_json
 from sits_clean.samples.cleaning import DETAIL_COLUMNS, ROW_COLUMNS

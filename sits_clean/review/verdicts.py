@@ -33,7 +33,9 @@ def _stray_reasons(parcels: gpd.GeoDataFrame, samples: pd.DataFrame, pixel: floa
 
 def clear_dates(observed: np.ndarray, parcel_ids: ArrayLike) -> pd.DataFrame:
     """For each parcel and date, whether at least half of its samples were ``observed``."""
-    return pd.DataFrame(observed, parcel_ids).groupby(level=0, sort=False).mean() >= 0.5
+    parcel, names = pd.Index(parcel_ids).factorize()
+    sizes = np.bincount(parcel)
+    return pd.DataFrame(np.column_stack([2 * np.bincount(parcel, date) >= sizes for date in observed.T]), names)
 
 
 def shares_fate(keep: pd.Series, parcel_ids: pd.Series) -> pd.Series:

@@ -115,14 +115,15 @@ def clean_samples(
     right, wrong = (
         np.zeros(len(table), bool) if known is None else np.asarray(known, bool) for known in (trusted, rejected)
     )
+    described = table.drop(columns=list(info.schema.names)).iloc[rows]
     found = cleaner.judge(
         arrays.x,
         arrays.labels,
         arrays.groups,
         right[rows],
         np.random.RandomState(seed),
-        coordinates=coordinates(table.iloc[rows]),
-        declared=_declared(table.iloc[rows], arrays.classes),
+        coordinates=coordinates(described),
+        declared=_declared(described, arrays.classes),
         observed=arrays.observed,
         bands=arrays.schema.band_numbers,
         rejected=wrong[rows],

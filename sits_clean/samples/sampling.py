@@ -34,6 +34,7 @@ SAMPLES_PER_PARCEL = 3
 # A priority shares one integer with its parcel's number, which sorts several times faster than two keys.
 PRIORITY_BITS = 39
 SPARE_CANDIDATES = 200_000
+MANY_PARCELS = 2000  # in a class
 CANDIDATES = ("parcel", "pixel", "priority", "x", "observed")
 
 
@@ -125,9 +126,9 @@ def expected_samples(parcels: gpd.GeoDataFrame, grid: Grid, samples_per_class: i
 
 
 def _caps(labels: np.ndarray, areas: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """How many pixels to hold for each parcel: twice what its class will take from one, judging by areas.
+    """How many pixels to hold for each parcel: more than its class will take from one, judging by areas.
 
-    The margin makes up for parcels that turn out to be clouded or overlapped.
+    The margin makes up for parcels that turn out to be clouded or overlapped. Among many, luck evens out.
     """
     caps = limits.copy()
     for label, sizes in pd.Series(areas).groupby(labels):
@@ -135,7 +136,8 @@ def _caps(labels: np.ndarray, areas: np.ndarray, limits: np.ndarray) -> np.ndarr
         # What each of the larger parcels must give, once the smaller ones have given all they have.
         level = (limits[label] - (np.cumsum(sizes) - sizes)) / np.arange(len(sizes), 0, -1)
         if (level <= sizes).any():
-            caps[label] = min(limits[label], np.ceil(2 * level[np.argmax(level <= sizes)]))
+            margin = 2 if len(sizes) < MANY_PARCELS else 1.3
+            caps[label] = min(limits[label], np.ceil(margin * level[np.argmax(level <= sizes)]))
     return caps[labels]
 
 

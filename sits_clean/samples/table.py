@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sits_clean.cleaning.parcels import number_groups
 from sits_clean.errors import InputError, listed
@@ -148,8 +149,8 @@ def _groups(parcels: pd.Series) -> np.ndarray:
 
 def observed_marks(observed: np.ndarray) -> pd.api.extensions.ExtensionArray:
     """A (row, date) mask as a text for each row, with ``o`` for an observed date and ``x`` for an interpolated one."""
-    marks = np.where(observed, ord("o"), ord("x")).astype(np.uint8, order="C")
-    return pd.array(marks.view(f"S{marks.shape[1]}").ravel().astype(str), "string")
+    marks = np.ascontiguousarray(np.where(observed, np.uint8(ord("o")), np.uint8(ord("x"))))
+    return pd.array(pa.array(marks.view(f"S{marks.shape[1]}").ravel()).cast(pa.string()), "string")
 
 
 def observed_dates(samples: pd.DataFrame, dates: int) -> np.ndarray:
@@ -198,12 +199,13 @@ def training_arrays(samples: pd.DataFrame) -> TrainingArrays:
             f"The usable samples have {'only one class, ' + listed(classes) if classes else 'no class'}, in "
             f"column '{info.label}'. At least two are needed: check `label`, or add samples of another class."
         )
+    every = slice(None) if len(rows) == len(x) else rows  # spares a copy
     return TrainingArrays(
-        x=x[rows],
-        observed=observed[rows],
+        x=x[every],
+        observed=observed[every],
         labels=pd.Index(classes).get_indexer(labels.iloc[rows]),
         groups=_groups(samples[info.group].iloc[rows]) if info.group else np.arange(len(rows)),
-        weights=_weights(samples.iloc[rows]),
+        weights=_weights(samples.iloc[every]),
         rows=rows,
         classes=classes,
         schema=schema,

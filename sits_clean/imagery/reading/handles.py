@@ -38,6 +38,12 @@ def small_cache(holds_strips: bool = False, **options: str) -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + 2 * STRIP_BYTES * holds_strips, **options)
 
 
+def empty_cache() -> None:
+    """Drop what GDAL has decoded, which it would keep for as long as a dataset stays open."""
+    with rasterio.Env(GDAL_CACHEMAX=0):
+        pass
+
+
 def open_quietly(path: str, drivers: list[str], **options: str) -> DatasetReader:
     """Open a raster without the warning that it has no position, which the caller checks for itself."""
     with WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
