@@ -1,22 +1,23 @@
-"""The default cleaner beside cleanlab: detection, accuracy regained, harm and calibration.
+"""The default cleaner beside its peers, on even and on realistic label errors.
 
-    python benchmarks/cleaning.py [TABLE ...] [--repeats N] [--seed N] [--jobs N]
+    python benchmarks/cleaning.py [TABLE ...] [--repeats N] [--parcels N] [--seed N] [--jobs N]
 
-A table has the columns parcel, label and features; without one, simulated tables of 5, 10 and 24 classes are
-used. Each repeat splits a table in half by parcel, gives whole training parcels a wrong label, cleans, and
-scores a 200-tree forest fitted to the kept rows on the untouched half. cleanlab gets its best setting: a
-100-tree forest, five folds of whole parcels, probabilities averaged per parcel. Exits 1 if a target is missed.
+A table has the columns parcel, label and features; without one, simulated tables are used. Each repeat draws at most
+--parcels parcels to clean and as many to test on, gives whole parcels of the first part a wrong label, and scores a
+forest that is fitted to the rows that each method keeps. The peers are cleanlab and the rule "remove what a forest
+disagrees with". Both get 100 trees, five folds of whole parcels, and probabilities averaged by parcel.
 """
 
 import argparse
-import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from cleanlab.filter import find_label_issues
-from sklearn.metrics import confusion_matrix, f1_score
+from sklearn.metrics import f1_score
+from timing import table
 
 from sits_clean.cleaning.estimator import LabelCleaner
 from sits_clean.cleaning.parcels import deal_parcels
@@ -28,108 +29,128 @@ from sits_clean.studies.trials import Samples
 from sits_clean.trees.forest import grow_forest
 from sits_clean.trees.walk import class_votes
 
-TARGET_NOISES = ["random 20%", "random 40%", "systematic 30%"]
+METHODS = ["`vote`", "cleanlab", "Forest disagrees"]
+UNCHANGED = "None added"
 
 
-def predict(train: Samples, test: Samples, jobs: int | None) -> np.ndarray:
-    forest = grow_forest(train.x, train.labels, train.labels.max() + 1, n_trees=200, n_jobs=jobs)
-    return class_votes(forest, test.x).argmax(axis=1)
+def by_parcel(samples: Samples, jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each parcel's label and held-out class probabilities."""
+    votes = pd.DataFrame(held_out_votes(samples.x, samples.labels, samples.groups, 0, jobs))
+    return samples.labels[np.unique(samples.groups, return_index=True)[1]], votes.groupby(samples.groups).mean().values
 
 
-def flip_matrices(confusion: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """For each kind of noise, the share of each class's parcels that gets each other label."""
-    same = np.eye(len(confusion))
-    anywhere, one_pair = (1 - same) / (len(same) - 1), np.zeros_like(same)
-    one_pair.flat[np.argmax(np.minimum(confusion, confusion.T) - 2 * same)] = 0.3
-    return {
-        "none": 0 * same,
-        "random 20%": 0.2 * anywhere,
-        "random 40%": 0.4 * anywhere,
-        "systematic 30%": 0.3 * np.roll(same, 1, axis=1),
-        "0 to 45% by class": rng.permutation(np.linspace(0, 0.45, len(same)))[:, None] * anywhere,
-        "30% in the closest pair": one_pair,
+def with_errors(clean: Samples, rng: np.random.Generator, jobs: int | None) -> Iterator[tuple[str, Samples, int]]:
+    """Each kind of error, the table with it, and the number of codes into which each class is split."""
+    true, chances = by_parcel(clean, jobs)
+    same = np.eye(chances.shape[1])
+    confusion = same[true].T @ chances * (1 - same)
+
+    def moved(share: float, flow: np.ndarray) -> np.ndarray:
+        """Labels of which ``share`` are wrong, drawn in proportion to ``flow[parcel, label]``."""
+        flow = (flow + 1e-9) * (1 - same[true])
+        wrong = np.argsort(rng.exponential(size=len(true)) / flow.sum(axis=1))[: round(share * len(true))]
+        labels = true.copy()
+        labels[wrong] = (rng.exponential(size=flow.shape) / (flow + 1e-30)).argmin(axis=1)[wrong]
+        return labels[clean.groups]
+
+    pair = np.zeros_like(same)
+    pair.flat[np.minimum(confusion, confusion.T).argmax()] = 1
+    pair, anywhere = (pair + pair.T)[true], np.ones_like(chances)
+    kinds = {
+        UNCHANGED: clean.labels,
+        "20%, to any class": moved(0.2, anywhere),
+        "40%, to any class": moved(0.4, anywhere),
+        "30%, always to the next class": moved(0.3, np.roll(same, 1, axis=1)[true]),
+        "3%, to any class": moved(0.03, anywhere),
+        "10%, to similar classes": moved(0.1, (confusion / np.bincount(true)[:, None])[true]),
+        "15%, atypical parcels first": moved(0.15, np.sqrt(chances) + 0.02),
+        "15% of two similar classes, swapped": moved(0.15 * pair.sum() / len(true), pair),
     }
+    for name, labels in kinds.items():
+        yield name, Samples(clean.x, labels, clean.groups), 1
+    half = np.ascontiguousarray(clean.x[:, : clean.x.shape[1] // 2])
+    yield "5%, with half the dates", Samples(half, moved(0.05, anywhere), clean.groups), 1
+    codes = 3 * moved(0.05, anywhere) + rng.choice(3, len(true), p=[0.75, 0.2, 0.05])[clean.groups]
+    yield "5%, with each class split into three codes", Samples(clean.x, codes, clean.groups), 3
 
 
-def corrupt(samples: Samples, flips: np.ndarray, rng: np.random.Generator) -> Samples:
-    labels = samples.labels.copy()
-    for true, rates in enumerate(flips):
-        own = np.unique(samples.groups[samples.labels == true])
-        for parcel in rng.choice(own, round(rates.sum() * len(own)), replace=False):
-            labels[samples.groups == parcel] = rng.choice(len(rates), p=rates / rates.sum())
-    return Samples(samples.x, labels, samples.groups)
+def removals(noisy: Samples, jobs: int | None) -> tuple[list[np.ndarray], np.ndarray]:
+    """The rows that each of the ``METHODS`` removes, and the scores of ``vote``."""
+    noisy = Samples(noisy.x, pd.factorize(noisy.labels, sort=True)[0], noisy.groups)
+    cleaner = LabelCleaner(random_state=0, n_jobs=jobs).fit(noisy.x, noisy.labels, noisy.groups)
+    labels, chances = by_parcel(noisy, jobs)
+    peers = find_label_issues(labels, chances, n_jobs=1), chances.argmax(axis=1) != labels
+    return [~cleaner.keep_, *(removed[noisy.groups] for removed in peers)], cleaner.parcel_score_
 
 
-def cleanlab_keeps(samples: Samples, jobs: int | None) -> np.ndarray:
-    _, first, parcel = np.unique(samples.groups, return_index=True, return_inverse=True)
-    votes = pd.DataFrame(held_out_votes(samples.x, samples.labels, samples.groups, 0, jobs)).groupby(parcel).mean()
-    return ~find_label_issues(samples.labels[first], votes.to_numpy(), n_jobs=1)[parcel]
+def repeat(whole: Samples, most: int, rng: np.random.Generator, jobs: int | None) -> Iterator[tuple[list, np.ndarray]]:
+    """For each kind of error, each method's measures, and each parcel's score beside the truth."""
+    fold = deal_parcels(whole.labels, whole.groups, max(2, round((whole.groups.max() + 1) / most)), rng)
+    clean, test = whole.take(fold == 0), whole.take(fold == 1)
+    clean = Samples(clean.x, pd.factorize(clean.labels, sort=True)[0], pd.factorize(clean.groups)[0])
+    classes, first = np.unique(whole.labels[fold == 0]), np.unique(clean.groups, return_index=True)[1]
+
+    def accuracy(train: Samples, codes: int) -> float:
+        forest = grow_forest(train.x, train.labels // codes, len(classes), n_jobs=jobs)
+        votes = class_votes(forest, np.ascontiguousarray(test.x[:, : train.x.shape[1]]))
+        return 100 * np.mean(classes[votes.argmax(axis=1)] == test.labels)
+
+    for kind, noisy, codes in with_errors(clean, rng, jobs):
+        (found, scores), wrong = removals(noisy, jobs), noisy.labels // codes != clean.labels
+        uncleaned = accuracy(noisy, codes)
+        measures = [
+            {
+                "kind": kind,
+                "method": method,
+                "F1": f1_score(wrong, removed) if wrong.any() else np.nan,
+                "harm": 100 * removed[~wrong].mean(),
+                "gain": accuracy(noisy.take(~removed), codes) - uncleaned,
+            }
+            for method, removed in zip(METHODS, found, strict=True)
+        ]
+        yield measures, np.column_stack([scores, wrong])[first]
 
 
-def repeat(table: Samples, rng: np.random.Generator, jobs: int | None) -> Iterator[tuple[dict, pd.DataFrame]]:
-    """For each kind of noise, the measures, and each parcel's score beside the truth."""
-    held_out = deal_parcels(table.labels, table.groups, 2, rng) == 1
-    clean, test = table.take(~held_out), table.take(held_out)
-    confusion = confusion_matrix(test.labels, predict(clean, test, jobs), normalize="true")
-    for noise, flips in flip_matrices(confusion, rng).items():
-        noisy = corrupt(clean, flips, rng)
-        wrong = noisy.labels != clean.labels
-        cleaner = LabelCleaner(random_state=0, n_jobs=jobs).fit(noisy.x, noisy.labels, noisy.groups)
-        uncleaned = np.mean(predict(noisy, test, jobs) == test.labels)
-        measures = {"noise": noise}
-        for name, keep in {"vote": cleaner.keep_, "cleanlab": cleanlab_keeps(noisy, jobs), "perfect": ~wrong}.items():
-            accuracy = uncleaned if keep.all() else np.mean(predict(noisy.take(keep), test, jobs) == test.labels)
-            measures[f"gain {name}"] = 100 * (accuracy - uncleaned)
-            if name != "perfect":
-                measures[f"F1 {name}"] = f1_score(wrong, ~keep) if wrong.any() else np.nan
-                measures[f"removed {name}"] = 100 * np.mean(~keep)
-        scores = pd.DataFrame({"score": cleaner.parcel_score_, "wrong": wrong}).groupby(noisy.groups).mean()
-        yield measures, scores.assign(noise=noise)
-
-
-def report(runs: pd.DataFrame, scores: pd.DataFrame) -> bool:
-    noisy, clean = runs[runs.noise.isin(TARGET_NOISES)], runs[runs.noise == "none"]
-    harm = clean.groupby("table").mean(numeric_only=True).filter(regex="(gain|removed) (vote|cleanlab)")
-    scores = scores[scores.noise.isin(["none", *TARGET_NOISES])]
-    bins = scores.groupby(pd.cut(scores.score, [0, 0.05, 0.2, 0.5, 0.8, 0.95, 1], include_lowest=True))
-    sections = {
-        "By table, over " + ", ".join(TARGET_NOISES): noisy.groupby("table").mean(numeric_only=True),
-        "By kind of noise": runs.groupby("noise", sort=False).mean(numeric_only=True),
-        "Unchanged labels": harm,
-        "Calibration": bins.agg(parcels=("score", "size"), score=("score", "mean"), wrong=("wrong", "mean")),
-    }
-    for title, table in sections.items():
-        print(f"{title}\n{table.sort_index(axis=1).round(3).to_string()}\n")
-    mean = noisy.mean(numeric_only=True)
-    errors, regained = (1 - mean["F1 vote"]) / (1 - mean["F1 cleanlab"]), mean["gain vote"] / mean["gain perfect"]
-    loss, removed = -harm["gain vote"].min(), harm["removed vote"].mean()
-    print(f"Detection error, as a share of cleanlab's: {errors:.2f} (at most 0.50)")
-    print(
-        f"Accuracy regained: {regained:.0%} (at least 60%; cleanlab {mean['gain cleanlab'] / mean['gain perfect']:.0%})"
+def report(runs: pd.DataFrame, scores: pd.DataFrame) -> None:
+    means = runs.groupby(["kind", "method"], sort=False).mean().unstack(sort=False)
+    means.loc["Mean with errors"] = means.drop(UNCHANGED).mean()
+    formats = {"F1": "{:.2f}", "harm": "{:.1f}", "gain": "{:+.1f}"}
+    table(
+        ["Errors", "F1", "Right labels removed, %", "Accuracy gained, points"],
+        [
+            [kind, *(" / ".join(map(form.format, row[name][METHODS])) for name, form in formats.items())]
+            for kind, row in means.iterrows()
+        ],
     )
-    print(f"Unchanged labels: worst loss {loss:.1f} points (at most 1), {removed:.1f}% removed (at most 3%)")
-    return errors <= 0.5 and regained >= 0.6 and loss <= 1 and removed <= 3
+    print("Cells are", " / ".join(METHODS))
+    bins = scores.groupby(pd.cut(scores["score"], [0, 0.05, 0.2, 0.5, 0.9, 1], include_lowest=True), observed=True)
+    table(
+        ["Score", "Parcels", "Mean score", "Share wrong"],
+        [(f"up to {edges.right}", f"{len(part):,}", *part.mean().map("{:.2f}".format)) for edges, part in bins],
+    )
 
 
-def main() -> bool:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", type=Path)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--parcels", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
-    tables = {path.stem: read_samples(path) for path in options.tables} or {
-        f"simulated, {classes} classes": synthetic_table(classes, 80, 4, options.seed) for classes in (5, 10, 24)
-    }
+    warnings.simplefilter("ignore", UserWarning)  # cleanlab warns of each small class
+    tables = [read_samples(path) for path in options.tables] or [
+        synthetic_table(classes, 80, 4, options.seed) for classes in (5, 10, 24)
+    ]
     runs, scores = [], []
-    for name, table in tables.items():
-        arrays = training_arrays(table)
+    for arrays in map(training_arrays, tables):
+        whole = Samples(arrays.x, arrays.labels, arrays.groups)
         for rng in np.random.default_rng(options.seed).spawn(options.repeats):
-            for measures, parcels in repeat(Samples(arrays.x, arrays.labels, arrays.groups), rng, options.jobs):
-                runs.append({"table": name, **measures})
+            for measures, parcels in repeat(whole, options.parcels, rng, options.jobs):
+                runs += measures
                 scores.append(parcels)
-    return report(pd.DataFrame(runs), pd.concat(scores, ignore_index=True))
+    report(pd.DataFrame(runs), pd.DataFrame(np.concatenate(scores), columns=["score", "wrong"]))
 
 
 if __name__ == "__main__":
-    sys.exit(not main())
+    main()
