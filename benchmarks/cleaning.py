@@ -118,7 +118,7 @@ def report(runs: pd.DataFrame, scores: pd.DataFrame) -> None:
     table(
         ["Errors", "F1", "Right labels removed, %", "Accuracy gained, points"],
         [
-            [kind, *(" / ".join(map(form.format, row[name][METHODS])) for name, form in formats.items())]
+            [kind, *(" / ".join(map(form.format, row[name][METHODS].dropna())) for name, form in formats.items())]
             for kind, row in means.iterrows()
         ],
     )

@@ -3,7 +3,10 @@
     python benchmarks/cleaning_cost.py [--rows N] [--pixels N] [--jobs N] [--no-peer]
 
 The data is simulated: N samples, then ten times as many, on 23 dates, in 10 classes, with 20% of the parcels
-mislabelled. cleanlab gets a 100-tree scikit-learn forest and five folds of whole parcels, on the same threads.
+mislabelled. With --pixels 1 it is a register of 100 crops under 150 codes, most of them rare, in which 5% of the
+parcels have another parcel's label. cleanlab gets a 100-tree scikit-learn forest and five folds of whole parcels,
+on the same threads.
+
 Each measure runs in a fresh process, whose whole peak memory counts; compilation does not. Exits 1 unless the
 cleaner is 3 times as fast as cleanlab, and ten times the samples take at most 12 times as long and under 4 GB.
 """
@@ -24,22 +27,27 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sits_clean.cleaning.estimator import LabelCleaner
 from sits_clean.runtime.threads import thread_count
 from sits_clean.studies.noise import add_label_noise
-from sits_clean.studies.synthetic import MAX_NOISE, covers, draw_phenology
+from sits_clean.studies.synthetic import MAX_CLASSES, MAX_NOISE, covers, draw_phenology
 from sits_clean.studies.trials import Samples
 
-CLASSES, DAYS = 10, range(1, 366, 16)
+CLASSES, CODES, DAYS = 10, 150, range(1, 366, 16)
 
 
 def simulate(rows: int, pixels: int) -> tuple[Samples, np.ndarray]:
     """Samples, and which of them have a wrong label."""
     rng, classes = np.random.default_rng(0), np.arange(rows // pixels) % CLASSES
-    phenology = draw_phenology(covers(CLASSES), classes, pixels, rng)
+    if register := pixels == 1:
+        sizes = np.arange(1, CODES + 1) ** -1.2
+        classes = rng.choice(CODES, rows, p=sizes / sizes.sum())
+    crops = MAX_CLASSES if register else CLASSES
+    phenology = draw_phenology(covers(crops), classes % crops, pixels, rng)
     groups = np.repeat(np.arange(len(classes)), pixels)
     x = np.empty((len(groups), len(DAYS)), np.float32)
     for column, day in enumerate(DAYS):
         x[:, column] = phenology.ndvi(day) + rng.uniform(0, MAX_NOISE, len(x))
-    labels = add_label_noise(classes, 0.2, rng)
-    return Samples(x, labels[groups], groups), (labels != classes)[groups]
+    copied = np.where(rng.random(len(classes)) < 0.05, rng.permutation(classes), classes)
+    labels = copied if register else add_label_noise(classes, 0.2, rng)
+    return Samples(x, labels[groups], groups), (labels % crops != classes % crops)[groups]
 
 
 def vote(samples: Samples, threads: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from sits_clean.cleaning.vote.constants import MODELLED_CLASSES
 from sits_clean.errors import InputError
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.opening import in_blocks_of
@@ -16,12 +17,13 @@ BYTES_PER_PIXEL = 100
 SMALLEST_BLOCK = 64 * 64
 # Parcels and samples stay in memory for the whole run, and are copied as it goes.
 BYTES_PER_PARCEL, BYTES_PER_SAMPLE, BYTES_PER_SAMPLE_VALUE = 2000, 500, 30
-BYTES_PER_PARCEL_CLASS = 100  # the cleaner's class probabilities
+# The cleaner holds class probabilities for its training sample, and for one part of the other parcels at a time.
+BYTES_PER_PARCEL_CLASS, PARCELS_AT_A_TIME = 250, 20_000
 
 
 def table_bytes(parcels: int, samples: int, features: int, classes: int) -> int:
-    by_parcel = BYTES_PER_PARCEL + classes * BYTES_PER_PARCEL_CLASS
-    return parcels * by_parcel + samples * (BYTES_PER_SAMPLE + features * BYTES_PER_SAMPLE_VALUE)
+    cleaner = min(parcels, PARCELS_AT_A_TIME) * min(classes, MODELLED_CLASSES) * BYTES_PER_PARCEL_CLASS
+    return cleaner + parcels * BYTES_PER_PARCEL + samples * (BYTES_PER_SAMPLE + features * BYTES_PER_SAMPLE_VALUE)
 
 
 def within_memory(
