@@ -25,7 +25,7 @@ declared.set_title("Declared crops (simulated), one in five wrong", y=1)
 handles = [Patch(color=color, label=label) for label, color in legend["color"].items()]
 parcels.plot(ax=verdicts, color="#e4e8ec", edgecolor="white", linewidth=0.4)
 for name, rows, color in (
-    ("wrong, removed", wrong & removed, "#d7263d"),
+    ("wrong, removed", wrong & removed, "#e0218a"),
     ("wrong, missed", wrong & ~removed, "#1d2733"),
     ("right, removed", ~wrong & removed, "#6aa6e8"),
 ):
