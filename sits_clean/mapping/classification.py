@@ -23,8 +23,8 @@ from sits_clean.mapping.suitability import require_likeness, seasons_to_map
 from sits_clean.model.trained import Model
 from sits_clean.runtime.compiled import kernel
 
-# A large block is classified in batches, so that it is never in memory twice.
-VOTES_PER_BATCH, VALUES_PER_BATCH = 3_000_000, 3_200_000
+# A large block is classified in batches, so that it is never in memory twice and a batch stays in the cache.
+ROWS_PER_BATCH, VOTES_PER_BATCH, VALUES_PER_BATCH = 24_576, 3_000_000, 3_200_000
 
 
 @kernel
@@ -68,7 +68,8 @@ class BlockClassifier:
         """The pixels to map, their profiles, their votes, and which of them are unlike the training data."""
         values = values.reshape(-1, values.shape[-2] * values.shape[-1])
         wanted = within.owners(window).ravel() >= 0 if within else np.ones(values.shape[1], bool)
-        batch = max(1, min(VOTES_PER_BATCH // len(self.codes), VALUES_PER_BATCH // len(self.model.schema)))
+        fitting = min(VOTES_PER_BATCH // len(self.codes), VALUES_PER_BATCH // len(self.model.schema))
+        batch = max(1, min(ROWS_PER_BATCH, fitting))
         for start in range(0, values.shape[1], batch):
             x, observed = self.alignment.profiles(values[:, start : start + batch])
             taken = np.flatnonzero(observed & wanted[start : start + batch])

@@ -18,6 +18,7 @@ from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review
 from sits_clean.review.decisions import Review
 from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns
 from sits_clean.review.verdicts import scores_are_probabilities, worst_first
+from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.workspace import Workspace, read_json
 from sits_clean.settings.stages import Recipe
 
@@ -49,6 +50,7 @@ def write_vectors(
     write_delimited(worst_first(parcels), folder / "verdicts.csv")
     write_delimited(pd.DataFrame(legend), folder / "legend.csv")
     write_training(folder, samples, parcels, legend, recipe.formats, inputs.threads)
+    release_memory()
     # Read again: the analyst may have gone on deciding while this ran.
     review = current_review(recipe, inputs.parcels)
     reviewed = parcels.join(chart.parcel_texts(parcels["parcel_id"])).assign(decision=review.cells)

@@ -120,6 +120,7 @@ def _produce(
             write_cleaned,
             partial(read_cleaned, drawn),
         )
+        release_memory()
         parcels = parcel_verdicts(inputs.parcels, cleaned, inputs.decisions, abs(inputs.info.grid.transform.a))
         parcels["score"] = earlier_scores(recipe, inputs).fillna(parcels["score"])
         features = table_info(cleaned).schema.names
@@ -142,6 +143,7 @@ def _produce(
         if recipe.parcel_classes:
             parcels = parcels.join(parcel_classes(parcels, samples, landcover, recipe.seed, threads))
         chart = Chart(gather_evidence(samples))
+        release_memory()
         review = write_vectors(folder, recipe, inputs, samples, parcels, legend, chart, with_map)
         write_items(inputs.info.remote, recipe.out, folder)
         if IN_MEMORY not in (*recipe.rasters, *recipe.parcels) and isinstance(inputs.classifier, str):

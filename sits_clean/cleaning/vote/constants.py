@@ -18,7 +18,7 @@ BAGS, FOLDS, UNSEEN_ONE_IN = 240, 10, 3  # a tree leaves out a third of the bags
 TRAINING_PARCELS, TRAINING_PER_CLASS, TRAINING_PIXELS = 10_000, 30, 8_000
 MODELLED_CLASSES = 300
 COMPONENTS, LANDMARKS = 32, 256
-VALUES_PER_TASK = 2_000_000  # bounds the memory of one thread
+VALUES_PER_TASK = 1_000_000  # bounds the memory of one thread
 
 # The classifiers.
 OTHER_UNIT = 30  # a column that varies this much less than its band is in another unit
