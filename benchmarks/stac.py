@@ -22,6 +22,7 @@ import numpy as np
 
 HERE = Path(__file__).parent
 DELAY, THREADS = 0.05, 32
+METRES = 20  # the pixel size of a simulated scene
 COLLECTION, START, END = "sentinel-2-l2a", "2000-01-01", "2030-12-31"
 # The area does not begin at a tile's corner, and the files reach beyond it.
 BEFORE, AFTER = 256, 768
@@ -40,7 +41,7 @@ def odc_ndvi(url, scene):
     )
     odc.stac.configure_rio(cloud_defaults=True)
     left, bottom, right, top = parcels.total_bounds
-    area = {"x": (left, right), "y": (bottom, top), "crs": parcels.crs.to_string(), "resolution": 10}
+    area = {"x": (left, right), "y": (bottom, top), "crs": parcels.crs.to_string(), "resolution": METRES}
     data = odc.stac.load(search.item_collection(), ["red", "nir", "scl"], groupby="solar_day", pool=THREADS, **area)
     clear = np.isin(np.arange(256), (2, 4, 5, 6, 7))
     ndvi = np.empty(data["red"].shape, np.float32)
