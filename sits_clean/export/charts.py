@@ -78,7 +78,8 @@ class Chart:
         if not dated or elapsed_days(time)[-1] < 62:
             steps = time[:: 1 + len(time) // 6]
             return [(step, f"{step.item():%d %b}" if dated else str(step)) for step in steps]
-        months = np.arange((time[0] - 1).astype("M8[M]") + 1, time[-1].astype("M8[M]") + 1)
+        day, month = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+        months = np.arange((time[0] - day).astype("M8[M]") + month, time[-1].astype("M8[M]") + month, month)
         firsts = months[:: 1 + (len(months) - 1) // 7].astype("M8[D]")
         years = firsts.astype("M8[Y]")
         new_year = np.append(True, years[1:] != years[:-1])
