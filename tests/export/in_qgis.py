@@ -45,7 +45,7 @@ def evidence(layer, picture):
         context.setFeature(feature)
         html, document = QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context), QTextDocument()
         document.setHtml(html)
-        tips[feature["parcel_id"]] = {"html": html, "text": document.toPlainText()}
+        tips[feature["parcel_id"]] = {"html": html, "text": document.toPlainText().replace("\n", " ")}
     feature["profile"] = "from a run with other dates"
     context.setFeature(feature)
     stale = QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context)
@@ -62,12 +62,13 @@ def evidence(layer, picture):
     form.show()
     application.processEvents()
     form.grab().save(picture)
-    config = layer.editFormConfig()
+    config, labels = layer.editFormConfig(), [label for label in form.findChildren(QLabel) if "<img" in label.text()]
     return {
         "tips": tips,
         "stale": stale,
         "order": [feature["parcel_id"] for feature in order],
-        "form": [label.text() for label in form.findChildren(QLabel) if "<img" in label.text()],
+        "form": [label.text() for label in labels],
+        "fits": all(label.sizeHint().width() < form.width() for label in labels),
         "editable": [name for at, name in enumerate(layer.fields().names()) if not config.readOnly(at)],
     }
 

@@ -108,7 +108,7 @@ def test_qgis_shows_the_evidence_of_every_parcel(tmp_path):
         assert shown["editable"] == ["decision", "note"]
         assert set(shown["order"][:2]) == set(parcels["name"][[10, 51]])
         assert shown["order"][-2:] == list(parcels["name"][[29, 0]])
-        assert shown["form"][0].startswith(shown["tips"][shown["order"][0]]["html"])
+        assert shown["form"][0].startswith(shown["tips"][shown["order"][0]]["html"]) and shown["fits"]
         for name, sentence in zip(found["parcel_id"], expected, strict=True):
             assert name in shown["tips"][name]["text"] and sentence in shown["tips"][name]["text"]
         svg = ElementTree.fromstring(
