@@ -14,7 +14,7 @@ from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
 from sits_clean.formats.geopackage import write_layer, write_styles, write_vector
 from sits_clean.parcels.points import is_point
-from sits_clean.review.review_file import SET_ASIDE_LAYER
+from sits_clean.review.review_file import PARCELS_LAYER, SAMPLES_LAYER, SET_ASIDE_LAYER
 from sits_clean.runtime.threads import in_threads
 from sits_clean.samples.cleaning import ROW_COLUMNS
 from sits_clean.samples.writing import as_points
@@ -108,8 +108,8 @@ def write_review(
     review: ReviewStyle,
 ) -> None:
     """Every parcel with its verdict, the removed samples, and the decisions that apply to no parcel."""
-    write_layer(parcels, path, "parcels")
-    write_layer(as_points(samples[~samples["keep"]].drop(columns="keep")), path, "samples")
+    write_layer(parcels, path, PARCELS_LAYER)
+    write_layer(as_points(samples[~samples["keep"]].drop(columns="keep")), path, SAMPLES_LAYER)
     if len(set_aside):
         write_layer(set_aside, path, SET_ASIDE_LAYER)
     shape = "points" if all_points(parcels) else "areas"

@@ -4,6 +4,7 @@ import sqlite3
 import warnings
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,14 @@ def write_layer(table: pd.DataFrame, path: Path, layer: str) -> None:
             "Use fewer dates, with `step`, `start` or `end`."
         )
     write_vector(table, path, layer=layer, driver="GPKG", dataset_options={"VERSION": "1.2"})
+
+
+def write_further_layer(table: pd.DataFrame, path: Path, stem: str) -> None:
+    """Add a layer named ``stem`` or, if that is taken, ``stem_2`` and so on."""
+    with closing(sqlite3.connect(path)) as database:
+        taken = _names(database)
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    write_layer(table, path, next(name for name in names if name not in taken))
 
 
 def write_styles(path: Path, styles: dict[str, str]) -> None:

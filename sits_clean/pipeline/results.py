@@ -13,10 +13,10 @@ from sits_clean.export.styles import write_project
 from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, write_training
 from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
-from sits_clean.formats.geopackage import carry_over_layers, refuse_open
+from sits_clean.formats.geopackage import carry_over_layers, refuse_open, write_further_layer
 from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review
 from sits_clean.review.decisions import Review
-from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns
+from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns, noted_samples
 from sits_clean.review.verdicts import scores_are_probabilities, worst_first
 from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.workspace import Workspace, read_json
@@ -67,6 +67,8 @@ def publish(work: Workspace, with_map: bool) -> None:
     for name in ("training.gpkg", REVIEW):
         refuse_open(out / name)
         carry_over_layers(out / name, work.staged / name, [SET_ASIDE_LAYER])
+    if len(noted := noted_samples(out / REVIEW)):  # another run removes other samples, so notes on them stand apart
+        write_further_layer(noted, work.staged / REVIEW, "sample_notes")
     earlier: set[str] = set()
     with suppress(OSError, ValueError, KeyError, TypeError):
         earlier = set(read_json(out / RECORD)["outputs"]) - written

@@ -17,7 +17,7 @@ from sits_clean.parcels.periods import label_periods
 from sits_clean.parcels.reading import PRODUCT_COLUMNS
 from sits_clean.review.matching import first_days, match_rows
 
-PARCELS_LAYER, SET_ASIDE_LAYER = "parcels", "decisions_set_aside"
+PARCELS_LAYER, SAMPLES_LAYER, SET_ASIDE_LAYER = "parcels", "samples", "decisions_set_aside"
 NO_PARCEL, REPLACED = "matches no parcel", "replaced by another decision"
 # Each column of a row's description, and the names that it may have in a file.
 SOURCES = {"parcel_id": ["parcel_id"], "label": ["original_label", "label"], "decision": ["decision"]}
@@ -102,3 +102,14 @@ def added_columns(path: Path, parcels: gpd.GeoDataFrame) -> pd.DataFrame:
     rows = read_review(path, parcels, notes=True)
     pairs = placed_notes(rows, match_rows(rows, parcels))
     return note_columns(rows).iloc[pairs["at"]].set_axis(parcels.index[pairs["row"]]).reindex(parcels.index)
+
+
+def noted_samples(path: Path) -> pd.DataFrame:
+    """The removed samples with a value in a column that the analyst added, which is any after ``suggested``."""
+    tables = read_tables(path, Selection(["*"], most_rows=1)) if path.exists() else {}
+    columns = [name for name in tables.get(SAMPLES_LAYER, ()) if name != "geometry"]
+    added = columns[columns.index("suggested") + 1 :] if "suggested" in columns else []
+    if not added:
+        return pd.DataFrame()
+    rows = _filled_rows(path, SAMPLES_LAYER, added)
+    return rows[[name for name in rows if name in ("parcel_id", "label", *added, "geometry")]]

@@ -158,6 +158,19 @@ def test_notes_outlast_runs_that_do_not_read_their_parcel(scene, out):
     assert "decisions_set_aside" not in pyogrio.list_layers(out / "review.gpkg")
 
 
+def test_notes_on_removed_samples_move_to_a_layer_of_their_own(scene, out):
+    path, places = out / "review.gpkg", []
+    for note in ("a barn", "a pond"):
+        samples = gpd.read_file(path, layer="samples")
+        samples.assign(note=pd.Series({len(places): note})).to_file(path, layer="samples")
+        places.append(samples.geometry[len(places)])
+        scene.run(out, *QUICK)
+    scene.run(out, *QUICK)
+    names = [name for name, _ in pyogrio.list_layers(path) if name.startswith("sample_notes")]
+    kept = pd.concat(gpd.read_file(path, layer=name) for name in sorted(names))
+    assert kept["note"].tolist() == ["a barn", "a pond"] and kept.geometry.tolist() == places
+
+
 def test_an_added_column_with_a_name_that_the_program_now_uses_is_kept(scene, out):
     before = list(reviewed(out).columns)
     reviewed(out).drop(columns="color").to_file(out / "review.gpkg", layer="parcels")
