@@ -22,6 +22,7 @@ def area_estimates(
     ``hectares``. The share of the land on which y is 1 is Σ W·ȳ over the strata, with the variance Σ W²·s²/n, where W
     is a stratum's share of the land and n its points. A ratio R of two such shares, Y/X, has the variance of y − R·x,
     divided by X². Strata without a point are left out, and one with a single point gets the largest possible s², ¼.
+    A point off the map has the classes -1, and counts only towards its stratum's n.
     """
     n = np.bincount(strata, minlength=len(hectares))
     total = hectares[n > 0].sum()
@@ -41,10 +42,11 @@ def area_estimates(
         estimate, margin = ratio(y, x)
         return {name: figure(unit * estimate), f"{name}_margin": figure(unit * margin)}
 
-    right, everywhere = mapped == truth, np.ones(len(strata))
+    on_map, everywhere = mapped >= 0, np.ones(len(strata))
+    right = on_map & (mapped == truth)
     return {
-        **figures("overall_accuracy", right, everywhere),
-        "points": len(strata),
+        **figures("overall_accuracy", right, on_map),
+        "points": int(on_map.sum()),
         "covered_share": figure(total / hectares.sum()),
         "classes": [
             {"label": label}

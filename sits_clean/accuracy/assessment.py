@@ -18,7 +18,7 @@ from sits_clean.formats.labels import label_key, sorted_classes
 from sits_clean.parcels.classes import read_class_table
 from sits_clean.parcels.footprints import pixel_coordinates
 from sits_clean.parcels.points import is_point
-from sits_clean.parcels.reading import Reference, read_parcels
+from sits_clean.parcels.reading import OUTSIDE, Reference, read_parcels
 from sits_clean.samples.seasons import holds_during
 from sits_clean.settings.base import with_keywords
 from sits_clean.settings.parcels import ParcelSettings
@@ -82,18 +82,24 @@ def require_common_classes(trusted: list, mapped: list) -> None:
         )
 
 
+def timely_labels(reference: gpd.GeoDataFrame, period: np.ndarray | None) -> np.ndarray:
+    """Which labels hold during a map's period. Some must."""
+    timely = np.ones(len(reference), bool) if period is None else holds_during(reference, *period)
+    if period is not None and len(timely) and not timely.any():
+        raise InputError(
+            f"The trusted labels hold for another time than the map, which shows {period[0]} to {period[1]}. "
+            'Give labels of that time, or `period="none"`.'
+        )
+    return timely
+
+
 def compare(
     landcover: ClassMap, reference: gpd.GeoDataFrame, classes: str | Path | None = None, training: Any = None
 ) -> Assessment:
     """Score an open map against parcels from ``read_parcels``, apart from those on the ``training`` shapes."""
+    outside = reference[(reference["reason"] == OUTSIDE) & reference["label"].notna()]
     reference = reference[reference["reason"] == ""]
-    timely = np.ones(len(reference), bool) if landcover.period is None else holds_during(reference, *landcover.period)
-    if landcover.period is not None and len(timely) and not timely.any():
-        raise InputError(
-            f"The trusted labels hold for another time than the map, which shows {landcover.period[0]} to "
-            f"{landcover.period[1]}. "
-            'Give labels of that time, or `period="none"`.'
-        )
+    timely = timely_labels(reference, landcover.period)
     reference = reference[timely]
     shapes = reference.geometry.to_numpy()
     points = bool(len(shapes)) and is_point(shapes).all()
@@ -135,8 +141,15 @@ def compare(
     result = Assessment(**figures, unmapped_pixels=unmapped, areas=None, notes=notes)
     if points:
         area = np.bincount([of_code[code] for code in hectares], list(hectares.values()), len(all_classes))
-        strata, sizes = _strata(reference.iloc[parcel]) or (mapped, area)
-        result["areas"] = areas = area_estimates(mapped, truth, strata, sizes, all_classes)
+        # The points of a design that this map leaves out tell how much of each stratum it does.
+        off_map = reference[~np.isin(np.arange(len(reference)), parcel)]
+        strata, sizes = _strata(pd.concat([reference.iloc[parcel], off_map, outside])) or (mapped, area)
+        nowhere = np.full(len(strata) - len(mapped), -1)
+        areas = area_estimates(np.append(mapped, nowhere), np.append(truth, nowhere), strata, sizes, all_classes)
+        result["areas"] = areas
+        notes += [f"{len(nowhere)} points lie off this map, so the estimates are for the part that it covers."] * bool(
+            len(nowhere)
+        )
         areas["classes"] = [
             {"label": row["label"], "mapped_hectares": figure(size)} | row
             for row, size in zip(areas["classes"], area, strict=True)

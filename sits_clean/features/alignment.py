@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from sits_clean.errors import InputError, listed
-from sits_clean.features.gaps import has_profile, profiles, resample
+from sits_clean.features.gaps import has_profile, longest_gaps, profiles, resample
 from sits_clean.features.schema import Schema, elapsed_days
 
 DAY = np.timedelta64(1, "D")
@@ -24,6 +24,7 @@ class Alignment:
     new_days: np.ndarray | None = None  # the days to interpolate them to, if those are others
     period: tuple[date, date] | None = None  # the first and last wanted date, in the offered year
     notes: tuple[str, ...] = ()
+    longest_gap: float | None = None  # in days; a pixel with a longer one has no profile
 
     def _picked(self, values: np.ndarray) -> np.ndarray:
         if np.array_equal(self.planes, np.arange(len(values))):
@@ -41,7 +42,10 @@ class Alignment:
         picked, days, bands = self._picked(values), self.days, len(self.planes) // len(self.days)
         if self.new_days is not None:
             picked, days = resample(picked.reshape(bands, len(days), -1, 1), days, self.new_days), self.new_days
-        return profiles(picked, days, bands=bands)
+        x, usable = profiles(picked, days, bands=bands)
+        if self.longest_gap is not None:
+            usable &= longest_gaps(np.ascontiguousarray(self.observed(values).T), days) <= self.longest_gap
+        return x, usable
 
     def observed(self, values: np.ndarray) -> np.ndarray:
         """For each pixel and wanted date, whether the pixel was seen on a day to which that date is the nearest."""

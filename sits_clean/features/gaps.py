@@ -5,6 +5,7 @@ import numpy as np
 from sits_clean.runtime.compiled import kernel
 
 MIN_OBSERVATIONS = 3
+CROP_DAYS = 120  # a longer gap can hide a whole crop
 
 
 def has_profile(values: np.ndarray, dates: int, bands: int = 1, fewest: int = MIN_OBSERVATIONS) -> np.ndarray:
@@ -30,6 +31,28 @@ def profiles(
     x, observed = np.empty(planes.shape[::-1], np.float32), has_profile(planes, days.size, bands, fewest)
     _fill(planes, days, observed, x)
     return x, observed
+
+
+@kernel
+def longest_gaps(seen: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """For each pixel of a (date, pixel) mask, the most days between two observations, or from one to either end."""
+    last, longest = np.full(seen.shape[1], days[0], np.float32), np.zeros(seen.shape[1], np.float32)
+    for date in range(len(days)):
+        day, plane = np.float32(days[date]), seen[date]
+        for pixel in range(len(last)):
+            longest[pixel] = max(longest[pixel], day - last[pixel])
+            last[pixel] = day if plane[pixel] else last[pixel]
+    return longest
+
+
+def bridged_gap(observed: np.ndarray, days: np.ndarray) -> float:
+    """The longest gap, in days, across which a model maps, given the (sample, date) mask of its training data.
+
+    That is half the season and at least ``CROP_DAYS``. Where long gaps are usual, as under snow or a monsoon, the model
+    has learnt from them, so it is a quarter more than what 99% of the samples stay within.
+    """
+    usual = np.quantile(longest_gaps(np.ascontiguousarray(observed.T), days), 0.99)
+    return float(max(CROP_DAYS, (days[-1] - days[0]) / 2, 1.25 * usual))
 
 
 def resample(values: np.ndarray, days: np.ndarray, new_days: np.ndarray) -> np.ndarray:

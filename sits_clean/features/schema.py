@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import compress
 
 import numpy as np
 
-from sits_clean.formats.dates import find_stamps, read_series
+from sits_clean.errors import InputError
+from sits_clean.formats.dates import Stamp, find_stamps, name_shape, read_series, shared_readings
 
 OTHER_INDICES = "evi|evi2|savi|msavi|ndwi|ndmi|ndre|nbr|gndvi|lai|fapar|fcover"
 
@@ -32,9 +34,23 @@ def _band(name: str) -> str:
     return "ndvi" if not words or "ndvi" in words or words[-1] in ("x", "d", "t", "date") else words[-1]
 
 
-def dated_columns(names: Sequence[str]) -> dict[str, tuple[str, date]]:
-    """The band and date of each name that has a date, such as ``ndvi_20150711`` or ``11/07/2015``."""
-    stamps = {name: found for name in names if (found := [s for s in find_stamps(name[:200]) if s.full])}
+def _short_dates(stamps: dict[str, list[Stamp]]) -> dict[str, list[Stamp]]:
+    """Months, and dates with short years, count if all names of their shape have one, and they read only one way."""
+    shapes = {name: name_shape(name) for name in stamps}
+    sizes, lacking = Counter(shapes.values()), {shapes[name] for name in stamps if not stamps[name]}
+    stamps = {name: found for name, found in stamps.items() if sizes[shapes[name]] > 2 and shapes[name] not in lacking}
+    first = [found[0] for found in stamps.values()]
+    with suppress(InputError):
+        if shared_readings(first) and len(set(read_series(first, list(stamps), ""))) > 2:
+            return stamps
+    return {}
+
+
+def dated_columns(names: Sequence[str], short: bool = True) -> dict[str, tuple[str, date]]:
+    """The band and date of each name that has a date, such as ``ndvi_20150711`` or, if ``short``, ``7/25/15``."""
+    every = {name: find_stamps(name[:200]) for name in names}
+    stamps = {name: found for name, found in every.items() if found and found[0].full}
+    stamps = stamps or (_short_dates(every) if short else {})
     culprits = [f"Column '{name}'" for name in stamps]
     days = read_series([found[0] for found in stamps.values()], culprits, "Name the columns like 2021-03-25.")
     undated = (re.sub("|".join(re.escape(s.text) for s in found), " ", name.lower()) for name, found in stamps.items())
@@ -64,15 +80,19 @@ class Schema:
         return cls(names, tuple(band for band in bands for _ in steps), tuple(steps) * len(bands))
 
     @classmethod
-    def of_columns(cls, names: Sequence[str]) -> Schema:
-        """What a table's column names say. A lone series is NDVI unless it is named as something else."""
-        dated = dated_columns(names)
+    def of_columns(cls, names: Sequence[str], short_dates: bool = True) -> Schema:
+        """What a table's column names say. A lone series is NDVI unless it is named as something else.
+
+        Models of format 1 knew no ``short_dates``, such as ``ndvi_2015_07``.
+        """
+        dated = dated_columns(names, short_dates)
         steps: list[Step]
         if len(dated) == len(names):
             bands, steps = [band for band, _ in dated.values()], [day for _, day in dated.values()]
         else:
             bands = [re.sub(r"[\W_]*\d*$", "", name.lower()) for name in names]
-            if min(Counter(bands).values()) < 2:
+            one_index = {re.sub(r"[\W_]", "", name_shape(name)) for name in names} in ({""}, {"ndvi"})
+            if min(Counter(bands).values()) < 2 or (one_index and short_dates):
                 bands = ["ndvi"] * len(names)
             seen: Counter[str] = Counter()
             steps = []

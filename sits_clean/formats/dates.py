@@ -74,8 +74,10 @@ _SHORT = _forms(
     r"<Y>[-_./](?P<m>\d\d)(?![-_./]?\d\d?<END>)<END>",
     r"<MONTH><GAP><Y>(?!\d)",
     r"<Y><GAP><MONTH>",
-    r"(?<!\d[-./_])(?P<m>\d\d)[-./]<Y>(?!\d)",
+    r"(?<!\d[-./_])(?P<m>\d\d)[-./_]<Y>(?!\d)",
+    r"(?<!\d[-./_])(?P<j>\d{3})[-_]<Y>(?!\d)",
 )
+_DAY_MONTH, _MONTH_DAY = _forms(r"<DAY><GAP><MONTH>", r"<MONTH><GAP><DAY>(?!\d)")
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _TIME = r"t?\d\d?:?\d\d(?::?\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d:?\d\d)?"
 
@@ -174,6 +176,18 @@ def _by_pattern(text: str, pattern: str) -> list[Stamp]:
             day = datetime.strptime(written, codes).date()
             stamps.append(Stamp(match[0], match.start(), {"": day}, whole_day="%d" in codes or "%j" in codes))
     return stamps
+
+
+def month_steps(names: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """The month and the number of each name such as ``25-Mar`` or ``Oct20``. The number is a day or a year."""
+    matches = {name: _DAY_MONTH.search(name.lower()) or _MONTH_DAY.search(name.lower()) for name in names}
+    return {name: (MONTHS[match["m"]], int(match["d"])) for name, match in matches.items() if match}
+
+
+def name_shape(name: str) -> str:
+    """What the names of one series share: the name with ``#`` for each number and month."""
+    parts = re.split(r"(\d+|[^\W\d_]+)", name.lower())
+    return "".join("#" if part.isdigit() or part in MONTHS else part for part in parts)
 
 
 def shared_readings(stamps: Sequence[Stamp]) -> list[str]:

@@ -49,7 +49,7 @@ def require_likeness(cube: xr.DataArray, model: Model, alignment: Alignment, wit
     envelope, settings = replace(model.envelope, radius=radius), info.settings
     unmasked = model.imagery.masked and not info.masked and settings and settings.mask_rule != "none"
     windows = [window for window in block_windows(cube) if not within or within.in_block(window)]
-    seen, alike = [], False
+    seen, alike, observed = [], False, 0
     for at in np.random.default_rng(0).permutation(len(windows))[:MOST_BLOCKS]:
         window = windows[at]
         values = cube[..., *window.toslices()].to_numpy().reshape(-1, window.height * window.width)
@@ -58,6 +58,7 @@ def require_likeness(cube: xr.DataArray, model: Model, alignment: Alignment, wit
         values = values[:, :: values.shape[1] // PIXELS_PER_BLOCK | 1]
         x, usable = alignment.profiles(values)
         seen.append(x[usable])
+        observed += alignment.has_profile(values).sum()
         unmasked = unmasked and not _has_gaps(unstepped(cube)[..., *window.toslices()].to_numpy())
         alike = alike or 2 * envelope.covers(seen[-1]).sum() > len(seen[-1])
         if alike and not unmasked:
@@ -68,6 +69,11 @@ def require_likeness(cube: xr.DataArray, model: Model, alignment: Alignment, wit
             'Give its masks with `masks`, or `mask_rule="none"` if it is free of clouds.'
         )
     x = np.concatenate(seen)
+    if observed >= FEWEST_PIXELS and not len(x):
+        raise InputError(
+            f"The imagery lacks part of the model's season: its pixels go unobserved for over {model.longest_gap:.0f} "
+            "days. Add images of that time, or train on the shorter period with `start` and `end`."
+        )
     if (
         len(x) >= FEWEST_PIXELS
         and Envelope(x, envelope.scale, envelope.radius).covers(envelope.prototypes).mean() < 0.5

@@ -1,5 +1,6 @@
 """Fitting a classifier on arrays, and getting its votes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ import pandas as pd
 
 from sits_clean.errors import InputError, listed
 from sits_clean.features.differences import with_differences
+from sits_clean.formats.labels import label_key
 from sits_clean.settings.choices import CLASSIFIERS
 from sits_clean.trees.flat import FlatTrees
 from sits_clean.trees.forest import grow_compact_forest
@@ -74,6 +76,7 @@ class Examples:
     groups: np.ndarray
     n_classes: int
     dates: int
+    classes: Sequence = ()  # their labels
 
     def take(self, rows: np.ndarray) -> "Examples":
         return replace(
@@ -120,6 +123,14 @@ def _named_estimator(name: str, seed: int, n_jobs: int | None) -> Estimator:
     return C45Classifier() if name == "tree" else ensembles[name](random_state=seed, n_jobs=n_jobs)
 
 
+def _number_class_weights(estimator: Any, classes: list) -> None:
+    """Restate each ``class_weight`` that is given by label, since the estimator sees only the classes' numbers."""
+    for name, weights in getattr(estimator, "get_params", dict)().items():
+        if name.endswith("class_weight") and isinstance(weights, dict):
+            by_key = {label_key(label): weight for label, weight in weights.items()}
+            estimator.set_params(**{name: {at: by_key.get(label_key(label), 1) for at, label in enumerate(classes)}})
+
+
 def _fit_estimator(estimator: Estimator, examples: Examples, seed: int) -> Predictor:
     from sklearn.base import clone
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -130,6 +141,7 @@ def _fit_estimator(estimator: Estimator, examples: Examples, seed: int) -> Predi
     fitted, weights = clone(estimator, safe=False), examples.weights
     # Some libraries want the classes numbered without gaps.
     present, labels = np.unique(examples.labels, return_inverse=True)
+    _number_class_weights(fitted, [examples.classes[at] for at in present])
     if has_fit_parameter(fitted, "sample_weight"):
         fitted.fit(examples.x, labels, sample_weight=weights / weights.mean())  # C4.5 reads weights as counts of rows
     else:
@@ -150,7 +162,8 @@ def _fit_estimator(estimator: Estimator, examples: Examples, seed: int) -> Predi
 
 def fit_predictor(classifier: str | Estimator, examples: Examples, seed: int, n_jobs: int | None) -> Predictor:
     """Fit one of ``CLASSIFIERS``, or a copy of an estimator."""
-    if classifier not in CLASSIFIERS and not (hasattr(classifier, "fit") and hasattr(classifier, "predict")):
+    # Some estimators show `predict` only once they are fitted.
+    if classifier not in CLASSIFIERS and not {"fit", "predict"} <= {*dir(classifier), *dir(type(classifier))}:
         raise InputError(
             f"There is no classifier '{classifier}'. Choose from {listed(CLASSIFIERS)}, or give an estimator."
         )

@@ -67,6 +67,7 @@ class _Metadata(_Version):
     imagery: ImageryMemory = ImageryMemory()
     seasons: list[StrictInt] = []
     nearest_dates: bool = True
+    longest_gap: Annotated[float, Field(gt=0)] | None = None
     differenced_dates: Annotated[StrictInt, Field(ge=0)] = 0
     class_weights: list[Annotated[float, Field(gt=0, lt=1e9)]] = []
 
@@ -100,6 +101,7 @@ def save_model(model: Model, path: str | Path, *, overwrite: bool = False) -> No
         imagery=model.imagery,
         seasons=list(model.seasons),
         nearest_dates=model.nearest_dates,
+        longest_gap=model.longest_gap,
         differenced_dates=predictor.differenced_dates,
         class_weights=predictor.class_weights.tolist(),
     )
@@ -118,7 +120,7 @@ def _schema(metadata: _Metadata, prototypes: np.ndarray) -> Schema:
         _require(len(metadata.bands) == len(metadata.steps) == len(metadata.features), "unequal bands and steps")
         scale = 1.0 if metadata.units == "index" else None
         return Schema(tuple(metadata.features), tuple(metadata.bands), tuple(metadata.steps), scale)
-    schema = Schema.of_columns(metadata.features)
+    schema = Schema.of_columns(metadata.features, short_dates=False)
     if schema.bands[0] != "ndvi":  # version 1 took every column of another program's table for NDVI
         schema = replace(schema, bands=("ndvi",) * len(schema))
     return replace(schema, scale=1.0 if np.abs(prototypes[:, schema.columns["ndvi"]]).max() <= 1.5 else None)
@@ -181,6 +183,7 @@ def _read(path: Path) -> Model:
         metadata.imagery,
         tuple(metadata.seasons),
         metadata.nearest_dates,
+        metadata.longest_gap,
     )
 
 

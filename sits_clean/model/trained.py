@@ -32,6 +32,7 @@ class Model:
     imagery: ImageryMemory
     seasons: tuple[int, ...] = ()  # the years that it learnt from, if the series was divided into seasons
     nearest_dates: bool = False  # models of format 1 take the nearest image for a date, and do not interpolate
+    longest_gap: float | None = None  # the days without an observation beyond which a pixel is not mapped
     notes: tuple[str, ...] = ()  # how training understood its table; not saved
 
     @property
@@ -80,7 +81,8 @@ class Model:
             offered = replace(
                 offered, bands=tuple("ndvi" if band == offered.bands[0] else band for band in offered.bands)
             )
-        return align(self.schema, offered, empty=empty, years=years, nearest=self.nearest_dates, source=source)
+        alignment = align(self.schema, offered, empty=empty, years=years, nearest=self.nearest_dates, source=source)
+        return replace(alignment, longest_gap=self.longest_gap)
 
     def predict_proba(self, samples: pd.DataFrame) -> pd.DataFrame:
         """Each class's probability for each row of a sample table; NaN for a row with too few values."""

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from sits_clean.features.alignment import align
+from sits_clean.features.gaps import bridged_gap
 from sits_clean.features.legend import MAX_CODE, Legend, make_legend
+from sits_clean.features.schema import elapsed_days
 from sits_clean.formats.columns import match_column
 from sits_clean.formats.delimited import as_numbers
 from sits_clean.formats.labels import are_codes, class_codes, label_key, tidy_labels
@@ -48,7 +50,7 @@ def legend_of(samples: pd.DataFrame, classes: list, colors: Mapping[str, str] | 
 
 def examples_of(arrays: TrainingArrays) -> Examples:
     x, dates = arrays.schema.physical(arrays.x), len(arrays.schema.time())
-    return Examples(x, arrays.labels, arrays.weights, arrays.groups, len(arrays.classes), dates)
+    return Examples(x, arrays.labels, arrays.weights, arrays.groups, len(arrays.classes), dates, arrays.classes)
 
 
 def _as_one_table(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -123,5 +125,6 @@ def train_model(
         smoothing=smoothing,
         imagery=info.imagery,
         seasons=tuple(np.unique(seasons).astype(int).tolist()),
+        longest_gap=bridged_gap(arrays.observed[:, : examples.dates], elapsed_days(schema.time())),
         notes=() if examples.x is arrays.x else (scaled,),
     )

@@ -10,12 +10,16 @@ from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column
 from sits_clean.formats.delimited import as_flags, as_numbers
 from sits_clean.formats.labels import INTEGER, as_text, label_key, tidy_labels
+from sits_clean.formats.names import has_word
 from sits_clean.formats.selection import Selection
 from sits_clean.formats.tables import read_tables
 from sits_clean.formats.text import require_file
 
 MAX_BYTES = 20_000_000
 NAME_COLUMNS = ("group", "class", "label", "name", "class_name", "classe", "nom", "new", "new_code")
+# The row numbers that programs add, and the target of a recoding.
+NO_CODE = re.compile(r"unnamed.*|(f|o|object|row|ogc_f)_?id_?|index|new.*")
+REMARKS = "note|notes|comment|comments|remark|remarks|reason|source"
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,9 @@ def _code_column(table: pd.DataFrame, keys: set[str], field: str, path: Path) ->
     """Of the columns that list about as many of the labels as any, the one named as their code, or the first."""
     matches = {name: len(keys.intersection(map(label_key, table[name]))) for name in table.columns}
     listing = [name for name in matches if matches[name] >= max(matches.values()) / 2]
+    listing = [name for name in listing if not NO_CODE.fullmatch(folded(name))] or listing
     coded = [name for name in listing if re.search("code|value", name, re.IGNORECASE)]
-    counters = [name for name in listing if folded(name) in ("id", "fid", "no", "n") or name.startswith("unnamed")]
-    others = [name for name in listing if name not in counters]
+    others = [name for name in listing if folded(name) not in ("id", "no", "n")]
     best = match_column(listing, field, "code") or max(coded or others or listing, key=matches.__getitem__)
     if not matches[best]:
         raise InputError(
@@ -65,9 +69,11 @@ def _holds_words(cells: pd.Series) -> bool:
 
 def _name_columns(table: pd.DataFrame, code: str, others: list[str]) -> list[str]:
     """Where a code's new name is: in the first of these columns that is filled."""
+    others = [column for column in others if not has_word(column, REMARKS)]
     named = [column for alias in NAME_COLUMNS if (column := match_column(others, alias))]
     at = table.columns.get_loc(code)
     worded = [c for c in [*table.columns[at:], *table.columns[:at]] if c in others and _holds_words(table[c])]
+    worded.sort(key=lambda column: not has_word(column, "name|label|nom|libelle"))
     only = others if len(others) == 1 and table.columns.get_loc(others[0]) > at else []
     return named or worded[:1] or only
 
@@ -84,7 +90,9 @@ def read_class_table(path: Path, labels: pd.Series, field: str = "code", encodin
     best = [name for name in sheets if listing[name] == max(listing.values())]
     if len(best) > 1 and listing[best[0]]:
         raise InputError(f"{path} lists the labels in several sheets: {listed(best)}. Save the right one as CSV.")
-    table = sheets[best[0]]
+    blanks = {""} | ({"na"} - wanted)  # R writes NA
+    table = sheets[best[0]].mask(sheets[best[0]].map(label_key).isin(blanks))
+    table.attrs = sheets[best[0]].attrs
     code = _code_column(table, wanted, field, path)
     if label_key(code) in wanted:
         raise InputError(f"{path} starts with the code '{code}'. Add a header row, such as: code,name")
@@ -92,7 +100,7 @@ def read_class_table(path: Path, labels: pd.Series, field: str = "code", encodin
     if all(channels):  # a raster's attribute table; ArcGIS counts from 0 to 1
         levels = table[channels].apply(lambda cells: as_numbers(cells)[0]).dropna()
         levels = (levels * (255 if levels.max(axis=None) <= 1 else 1)).round().astype(int).astype(str)
-        table = table.drop(columns=channels).assign(rgb=levels.agg(" ".join, axis=1))
+        table = table.drop(columns=channels).assign(rgb=pd.Series(map(" ".join, levels.values), levels.index, object))
     painted = [c for c in table.columns if table[c].map(as_text).str.fullmatch("#[0-9a-fA-F]{6}").any()]
     color = match_column(table.columns, "color", "colour", "couleur", "hex", "rgb", *painted)
     use = match_column(table.columns, "use", "keep", "include")
@@ -102,10 +110,11 @@ def read_class_table(path: Path, labels: pd.Series, field: str = "code", encodin
         table, code, [column for column in table.columns if column not in (code, color, use, skip, counts)]
     )
 
-    # A code with neither a name nor a colour is left out.
+    # A code with neither a name nor a colour is left out, unless a column says which are.
     names = pd.Series([next(filter(None, map(as_text, row)), "") for row in table[name or [code]].to_numpy(object)])
-    if color:
-        names = names.mask((names == "") & table[color].notna(), table[code].map(as_text))
+    if color or use or skip:
+        stays = table[color].notna() if color and not (use or skip) else True
+        names = names.mask((names == "") & stays, table[code].map(as_text))
     if use:
         names = names.where(as_flags(table[use], path).fillna(True), "")
     if skip:

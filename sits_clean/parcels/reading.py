@@ -36,9 +36,9 @@ PRODUCT_COLUMNS = frozenset(
     {"parcel_id", "part_of", "label", "original_label", "source_label", "code", "color", "valid_from", "valid_to"}
     | {"verdict", "reason", "score", "suggested", "suggested_probability", "runner_up", "runner_up_probability"}
     | {"clear_dates", "pixels", "profile", "observed", "season", "samples", "samples_removed", "decision"}
-    | {"mapped", "mapped_share", "fid", "geom", "geometry"}
+    | {"own_id", "mapped", "mapped_share", "fid", "geom", "geometry"}
 )
-NO_LABEL = "no label"
+NO_LABEL, OUTSIDE = "no label", "outside the imagery"
 LEFT_OUT = "left out by the class table"
 
 
@@ -65,7 +65,8 @@ def read_parcels(
     geopandas.GeoDataFrame
         The source's rows with ``parcel_id``, ``label``, the class's ``code`` in the map, its ``color`` in the class
         table, and a ``reason`` that is empty unless the parcel cannot be used. Nearby points of a class share a
-        ``parcel_id``. Labels with periods have ``valid_from`` and ``valid_to``. A feature that stands for many
+        ``parcel_id``, and keep the ``id`` that each had in ``own_id``.
+        Labels with periods have ``valid_from`` and ``valid_to``. A feature that stands for many
         fields gives several rows, with its own id in ``part_of``. ``attrs["notes"]`` says how the source was read.
 
     Examples
@@ -97,6 +98,8 @@ def read_parcels(
         notes.append(f"{wholes.nunique()} features stand for many fields, and are judged in {len(wholes)} pieces.")
     if (points := is_point(parcels.geometry.to_numpy()) & (parcels["reason"] == "")).any():
         groups = group_points(parcels[points], grid, chosen.group_distance)
+        if chosen.id:
+            parcels["own_id"] = parcels["parcel_id"]
         parcels.loc[points, "parcel_id"] = groups
         notes.append(f"{points.sum()} points form {groups.nunique()} groups, each judged as one parcel.")
     parcels.attrs = {"notes": notes}
@@ -114,7 +117,7 @@ def _labelled(
         labels = table.apply(declared)
     reasons = {
         "no shape": shapely.is_missing(shapes),
-        "outside the imagery": ~inside,
+        OUTSIDE: ~inside,
         NO_LABEL: declared.isna().to_numpy(),
         LEFT_OUT: labels.isna().to_numpy(),
     }

@@ -1,8 +1,6 @@
 """Opening and checking everything that a run reads, before any long work."""
 
-import sqlite3
 import uuid
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +10,10 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from sits_clean.accuracy.assessment import require_common_classes
+from sits_clean.accuracy.assessment import require_common_classes, timely_labels
 from sits_clean.errors import InputError
 from sits_clean.features.schema import Schema
+from sits_clean.formats.columns import folded
 from sits_clean.formats.geopackage import MAX_COLUMNS, refuse_open
 from sits_clean.formats.labels import sorted_classes
 from sits_clean.imagery.cube import FROM_FILES, CubeInfo, describe
@@ -26,6 +25,7 @@ from sits_clean.parcels.reading import read_area, read_parcels, second_file
 from sits_clean.pipeline.extent import default_area
 from sits_clean.pipeline.resources import table_bytes, within_memory
 from sits_clean.review.decisions import Review, gather_decisions, with_decided_labels
+from sits_clean.review.review_file import earlier_values
 from sits_clean.runtime.workspace import fingerprint
 from sits_clean.samples.sampling import expected_samples
 from sits_clean.samples.seasons import match_seasons
@@ -51,13 +51,15 @@ class Inputs:
     classifier: str | Estimator
 
 
+def review_files(recipe: Recipe) -> list[Path]:
+    """The file named by ``review``, and then the one in the output folder."""
+    return ([recipe.review] if recipe.review else []) + [recipe.out / REVIEW] * (recipe.out / REVIEW).exists()
+
+
 def current_review(recipe: Recipe, parcels: gpd.GeoDataFrame) -> Review:
-    """The decisions of ``review`` and then those already in the output folder."""
-    paths = [recipe.review] if recipe.review else []
     if (recipe.out / REVIEW).exists():
-        paths.append(recipe.out / REVIEW)
         refuse_open(recipe.out / REVIEW)
-    return gather_decisions(paths, parcels)
+    return gather_decisions(review_files(recipe), parcels)
 
 
 def require_room(schema: Schema, parcels: gpd.GeoDataFrame | None) -> None:
@@ -97,9 +99,12 @@ def open_inputs(
     validation = None
     if recipe.validation:
         shared = recipe.model_dump(include={"classes", "group_distance", "engine", "encoding"})
+        shared |= {"period": recipe.period} if [folded(name) for name in recipe.period] == ["none"] else {}
         with second_file("validation"):
             validation = read_parcels(recipe.validation, recipe.validation_label or recipe.label, grid, **shared)
         require_common_classes(sorted_classes(validation["label"]), sorted_classes(parcels["label"]))
+        if info.schema.dated:
+            timely_labels(validation, info.schema.time()[[0, -1]])
     within = read_area(recipe.map_within, grid) if recipe.map_within else None
     classifier = recipe.classifier if estimator is None else estimator
     return Inputs(
@@ -110,11 +115,9 @@ def open_inputs(
 def earlier_scores(recipe: Recipe, inputs: Inputs) -> pd.Series:
     """The score that each decided parcel had when it was reviewed, or NaN."""
     scores, decided = pd.Series(np.nan, inputs.parcels.index), inputs.decisions != ""
-    for path in (recipe.review, recipe.out / REVIEW) if decided.any() else ():
-        if path and path.suffix.lower() == ".gpkg" and path.is_file():
-            with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
-                stored = dict(database.execute("SELECT parcel_id, score FROM parcels").fetchall())
-                scores = scores.fillna(inputs.parcels["parcel_id"][decided].map(stored).astype(float))
+    for path in review_files(recipe) if decided.any() else ():
+        stored = dict(earlier_values(path, "SELECT parcel_id, score FROM parcels"))
+        scores = scores.fillna(inputs.parcels["parcel_id"][decided].map(stored).astype(float))
     return scores
 
 

@@ -57,7 +57,10 @@ def _stored_samples(folder: Path) -> tuple[pd.DataFrame, gpd.GeoDataFrame]:
 
 
 def plot_profiles(
-    source: str | Path | pd.DataFrame, classes: Sequence[str | int] | None = None, *, band: str | None = None
+    source: str | Path | pd.DataFrame,
+    classes: Sequence[str | int] | str | int | None = None,
+    *,
+    band: str | None = None,
 ) -> Figure:
     """Plot each class's median profile and the middle 80% of its kept parcels, with some that were removed.
 
@@ -81,6 +84,7 @@ def plot_profiles(
     2
     """
     samples = understood(source) if isinstance(source, pd.DataFrame) else _stored_samples(Path(source))[0]
+    classes = [classes] if isinstance(classes, str | int) else classes
     evidence = gather_evidence(samples)
     largest = evidence.parcels["declared"].value_counts().index.intersection(evidence.classes)[:MOST_PANELS]
     labels = (
@@ -140,7 +144,7 @@ def plot_parcel(source: str | Path | pd.DataFrame, parcel_id: str | int) -> Figu
     return parcel_figure(Chart(evidence), at, title, sentence)
 
 
-def plot_map(source: str | Path | xr.Dataset, model: Model | None = None) -> Figure:
+def plot_map(source: str | Path | xr.Dataset | xr.DataArray, model: Model | None = None) -> Figure:
     """Plot a map with its legend. From a folder, doubtful parcels are outlined.
 
     Parameters
@@ -161,14 +165,14 @@ def plot_map(source: str | Path | xr.Dataset, model: Model | None = None) -> Fig
     >>> len(plot_map(sits_clean.classify(cube, model), model).legends[0].texts)
     5
     """
-    if isinstance(source, xr.Dataset):
+    if isinstance(source, xr.Dataset | xr.DataArray):
         if model is None:
             raise InputError("A map from classify holds only codes. Give its `model` too, which names them.")
-        stride = -(-max(source["landcover"].shape) // MAP_PIXELS)
+        codes = source["landcover"] if isinstance(source, xr.Dataset) else source
+        codes = codes.sortby("x").sortby("y", ascending=False).transpose("y", "x")
+        stride = -(-max(codes.shape) // MAP_PIXELS)
         legend = tuple(MapClass(*row) for row in model.legend.itertuples(index=False))
-        return map_figure(
-            source["landcover"][::stride, ::stride].to_numpy(), grid_of(source["landcover"]).bounds, legend
-        )
+        return map_figure(codes[::stride, ::stride].fillna(0).to_numpy().astype(int), grid_of(codes).bounds, legend)
     if not (path := Path(source)).is_dir():
         with open_class_map(path) as opened:
             stored = json.loads(opened.raster.tags().get(LEGEND_TAG, "[]"))

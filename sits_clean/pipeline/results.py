@@ -14,7 +14,7 @@ from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, wr
 from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
 from sits_clean.formats.geopackage import carry_over_layers, refuse_open, write_further_layer
-from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review
+from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review, review_files
 from sits_clean.review.decisions import Review
 from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns, noted_samples
 from sits_clean.review.verdicts import scores_are_probabilities, worst_first
@@ -48,13 +48,15 @@ def write_vectors(
 ) -> Review:
     """Write the ``VECTORS``, and return the decisions that went into the review file."""
     write_delimited(worst_first(parcels), folder / "verdicts.csv")
-    write_delimited(pd.DataFrame(legend), folder / "legend.csv")
+    if with_map or not (recipe.out / MAP[0]).exists():  # the legend of a map that stays is its own
+        write_delimited(pd.DataFrame(legend), folder / "legend.csv")
     write_training(folder, samples, parcels, legend, recipe.formats, inputs.threads)
     release_memory()
     # Read again: the analyst may have gone on deciding while this ran.
     review = current_review(recipe, inputs.parcels)
     reviewed = parcels.join(chart.parcel_texts(parcels["parcel_id"])).assign(decision=review.cells)
-    reviewed = reviewed.join(added_columns(recipe.out / REVIEW, inputs.parcels))
+    for path in review_files(recipe)[-1:]:
+        reviewed = reviewed.join(added_columns(path, inputs.parcels))
     style = ReviewStyle(chart, list(reviewed.columns.drop("geometry")), scores_are_probabilities(recipe.method))
     write_review(folder / REVIEW, samples, reviewed, review.set_aside, legend, style)
     write_project(folder / "project.qgs", inputs.info.grid, legend, style, all_points(parcels), with_map)

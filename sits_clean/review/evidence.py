@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from sits_clean.errors import InputError
 from sits_clean.features.profiles import table_profiles
 from sits_clean.features.schema import Schema
 from sits_clean.formats.labels import sorted_classes, tidy_labels
@@ -97,6 +98,8 @@ def gather_evidence(samples: pd.DataFrame) -> Evidence:
     x, observed, usable, first = stored_profiles(samples, schema.select([own == bands[0] for own in schema.bands]))
     usable &= rows["label"].notna().to_numpy()
     rows = rows[usable]
+    if not rows["keep"].any():
+        raise InputError("No sample is kept, so the classes have no profiles. Give all rows, or drop the column keep.")
     parcels = _compared(rows)
     of_sample = parcels.index.get_indexer(rows["parcel_id"])
     observed = clear_dates(observed[usable], of_sample).sort_index().to_numpy()

@@ -20,11 +20,16 @@ def first_days(table: pd.DataFrame) -> pd.Series:
 def _keys(table: gpd.GeoDataFrame, shapes: np.ndarray) -> pd.DataFrame:
     labels = table.get("original_label", table["label"]).astype("string")
     ids = table["parcel_id"].map(as_text).to_numpy(object)
+
+    def texts(name: str) -> pd.Series:
+        return pd.Series(table.get(name, pd.Series("", table.index)).fillna("").to_numpy(), dtype=object)
+
     return pd.DataFrame(
         {
             "id": pd.Series(ids, dtype=object),
             "number": pd.Series(list(map(label_key, ids)), dtype=object),
-            "whole": pd.Series(table.get("part_of", pd.Series("", table.index)).fillna("").to_numpy(), dtype=object),
+            "own": texts("own_id"),
+            "whole": texts("part_of"),
             "label": labels.map({label: label_key(label) for label in labels.unique()}).to_numpy(object),
             "day": first_days(table).to_numpy(object),
             "shape": shapes,
@@ -67,7 +72,8 @@ def _by_id(rows: pd.DataFrame, parcels: pd.DataFrame) -> pd.DataFrame:
     Of the rows that repeat an id, only the first is paired with all of those, which keeps the pairs few.
     """
     found, left = [], rows.reset_index(names="at")
-    for how, key, other in ((BY_ID, "id", "id"), (BY_NUMBER, "number", "number"), (BY_WHOLE, "id", "whole")):
+    ways = (BY_ID, "id", "id"), (BY_ID, "id", "own"), (BY_NUMBER, "number", "number"), (BY_WHOLE, "id", "whole")
+    for how, key, other in ways:
         targets = pd.DataFrame({key: parcels[other], "row": parcels.index, "placed": parcels["area"].notna()})
         targets, repeated = targets[targets[key] != ""], left[key].duplicated()
         pairs = pd.concat([left[~repeated].merge(targets), left[repeated].merge(targets.drop_duplicates(key))])

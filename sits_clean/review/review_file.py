@@ -1,6 +1,7 @@
 """Reading what the analyst wrote in a review file: decisions, and columns of notes."""
 
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import geopandas as gpd
@@ -19,8 +20,10 @@ from sits_clean.review.matching import first_days, match_rows
 
 PARCELS_LAYER, SAMPLES_LAYER, SET_ASIDE_LAYER = "parcels", "samples", "decisions_set_aside"
 NO_PARCEL, REPLACED = "matches no parcel", "replaced by another decision"
+OTHER_LABEL, NO_CLASS = "made on another label", "names a class that was not read"
 # Each column of a row's description, and the names that it may have in a file.
-SOURCES = {"parcel_id": ["parcel_id"], "label": ["original_label", "label"], "decision": ["decision"]}
+SOURCES = {name: [name] for name in ("parcel_id", "label", "source_label", "decision")}
+SOURCES["label"] = ["original_label", "label"]
 DESCRIPTION = (*SOURCES, "why", "valid_from", "geometry")
 
 
@@ -79,10 +82,20 @@ def read_review(path: Path, parcels: gpd.GeoDataFrame, notes: bool) -> gpd.GeoDa
         if package:
             table = _filled_rows(path, layer, [decision, *added])
         rows = described_rows(table, parcels.crs)
+        if not (parcels["label"].astype("string").str.upper() == "NA").any():  # R writes NA for a blank
+            rows["decision"] = rows["decision"].replace("NA", "")
         if aside:
             rows["why"] = table.get("why", "")
         found.append(rows.join(without_clashes(pd.DataFrame(table[added]), {*known, *DESCRIPTION})))
     return pd.concat(found, ignore_index=True)
+
+
+def earlier_values(path: Path, query: str) -> list[tuple]:
+    """The rows that an SQL query finds in a review file; none if it is another kind of file."""
+    if path.suffix.lower() == ".gpkg" and path.is_file():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+            return database.execute(query).fetchall()
+    return []
 
 
 def note_columns(rows: pd.DataFrame) -> pd.DataFrame:
@@ -97,8 +110,6 @@ def placed_notes(rows: gpd.GeoDataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
 
 def added_columns(path: Path, parcels: gpd.GeoDataFrame) -> pd.DataFrame:
     """The columns that the analyst added to a review file, for these parcels. Those of others are set aside."""
-    if not path.exists():
-        return pd.DataFrame(index=parcels.index)
     rows = read_review(path, parcels, notes=True)
     pairs = placed_notes(rows, match_rows(rows, parcels))
     return note_columns(rows).iloc[pairs["at"]].set_axis(parcels.index[pairs["row"]]).reindex(parcels.index)

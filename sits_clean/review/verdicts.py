@@ -95,8 +95,8 @@ def parcel_verdicts(
 
 def worst_first(parcels: gpd.GeoDataFrame) -> pd.DataFrame:
     """The ``VERDICT_COLUMNS`` by falling score, with the parcels that have none at the end."""
-    declared = ["original_label"] * ("original_label" in parcels)
-    return pd.DataFrame(parcels[VERDICT_COLUMNS + declared]).sort_values("score", ascending=False, kind="stable")
+    further = [name for name in ("original_label", "own_id") if name in parcels]
+    return pd.DataFrame(parcels[VERDICT_COLUMNS + further]).sort_values("score", ascending=False, kind="stable")
 
 
 def undecided(parcels: pd.DataFrame) -> pd.DataFrame:

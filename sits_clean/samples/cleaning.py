@@ -90,7 +90,7 @@ def clean_samples(
     classes
         A class table that renames, groups or leaves out the labels first. The table's own stay in ``source_label``.
     trusted, rejected
-        For each row, whether its label is known to be right, or known to be wrong.
+        For each row, whether its label is known to be right, or known to be wrong. A blank means no.
     details
         Whether to add what was concluded about each row's parcel: ``parcel_score``, ``verdict``, ``reason``,
         ``suggested_probability``, ``runner_up`` and ``runner_up_probability``.
@@ -113,7 +113,8 @@ def clean_samples(
     arrays = training_arrays(table[wanted])
     rows, labels = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
     right, wrong = (
-        np.zeros(len(table), bool) if known is None else np.asarray(known, bool) for known in (trusted, rejected)
+        pd.Series(np.asarray(False if known is None else known), table.index).isin([True, 1]).to_numpy()
+        for known in (trusted, rejected)
     )
     described = table.drop(columns=list(info.schema.names)).iloc[rows]
     found = cleaner.judge(

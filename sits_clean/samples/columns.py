@@ -12,7 +12,7 @@ from sits_clean.errors import InputError, listed
 from sits_clean.features.schema import dated_columns
 from sits_clean.formats.columns import folded
 from sits_clean.formats.date_cells import mostly_dates
-from sits_clean.formats.dates import MONTHS, find_stamps
+from sits_clean.formats.dates import MONTHS, find_stamps, month_steps, name_shape
 from sits_clean.formats.delimited import as_numbers
 from sits_clean.formats.names import natural_order
 
@@ -110,9 +110,24 @@ def _places_in_series(name: str) -> list[tuple[str, int]]:
     return places[::-1]
 
 
+def _days_without_year(names: Sequence[str]) -> dict[str, int]:
+    """The steps of names with a month and a day or a short year, such as ``25-Mar``, ``Nov-20`` or ``NDVI_03_25``."""
+    found = month_steps(names)
+    if found and np.ptp([number for _, number in found.values()]) == 1:  # two years
+        return {name: 100 * year + month for name, (month, year) in found.items()}
+    pairs = {name: re.fullmatch(r"(?i)(?:ndvi)?[-_. ]?(\d\d?)[-_./](\d\d?)", name) for name in names}
+    numbers = {name: (int(pair[1]), int(pair[2])) for name, pair in pairs.items() if pair}
+    if not found and numbers:
+        day_first = max(first for first, _ in numbers.values()) > 12
+        found = {name: (second, first) if day_first else (first, second) for name, (first, second) in numbers.items()}
+    return {name: 100 * month + day for name, (month, day) in found.items()}
+
+
 def _series(names: Sequence[str]) -> dict[str, list[str]]:
     """Names in time order, by the longest series that each can belong to."""
     places = {name: _places_in_series(name) for name in names}
+    for name, step in _days_without_year(names).items():
+        places[name].append((name_shape(name), step))
     sizes = Counter(stem for found in places.values() for stem, _ in found)
     taken = {place for found in places.values() for place in found}
     series = defaultdict(list)
@@ -154,7 +169,14 @@ def series_columns(table: pd.DataFrame) -> list[str]:
         return list(dated)
     series = _series(steps)
     toolbox = series.get("value_#") or series.get("band_#")
-    return toolbox or [name for members in series.values() if len(members) >= SERIES for name in members]
+    taken = toolbox or [name for members in series.values() if len(members) >= SERIES for name in members]
+    shapes = {name_shape(name) for name in taken if name_shape(name).count("#") > 1}
+    if left := [name for name in steps if name_shape(name) in shapes and name not in taken]:
+        raise InputError(
+            f"The columns {listed(left, 3)} are named like those of the profile, such as {taken[0]}, but their place "
+            "in it is unclear. Name the columns like 2021-03-25, or list them in time order in `features`."
+        )
+    return taken
 
 
 def measured_columns(table: pd.DataFrame, one_statistic: bool = False) -> list[str]:
@@ -172,7 +194,8 @@ def identifying_columns(table: pd.DataFrame) -> list[str]:
 def time_columns(table: pd.DataFrame) -> list[str]:
     """The columns that may give each row's time: those of dates first, then those of numbers with such a name."""
     names = [name for name in table.columns if _named(name, TIMES) or "index" in _words(name)]
-    dated = [name for name in names if mostly_dates(table[name])]
+    texts = [name for name in table.columns if name not in names and not _is_numeric(table[name])]
+    dated = [name for name in (*names, *texts) if mostly_dates(table[name])]
     counted = [name for name in names if TIMES.fullmatch(folded(name)) and name not in dated]
     return [name for name in [*dated, *counted] if table[name].nunique() >= SERIES]
 

@@ -71,7 +71,11 @@ def pivoted(
     others = table.drop(columns=[name for name in (label, group, "geometry") if name in table])
     if not (times := time_columns(others)) or series_columns(others):
         return None
-    keys = table[[*filter(None, [group]), *(name for name in identifying_columns(others) if name not in times)]]
+    named = [*filter(None, [group]), *(name for name in identifying_columns(others) if name not in times)]
+    # An id of any other name has one row for each date.
+    keys = table[
+        named or [name for name in others if name not in times and not others.duplicated([name, times[0]]).any()]
+    ]
     time = next((time for time in times if any(_recurs(table[time], key) for _, key in keys.items())), None)
     if time is None:
         return None

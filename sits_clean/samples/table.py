@@ -40,6 +40,7 @@ class TableInfo:
     imagery: ImageryMemory = field(default_factory=ImageryMemory)
     missing_share: Sequence[float] = ()  # by date
     noise: Any = None  # the cleaner's `NoiseEstimates`
+    other_features: frozenset[str] = frozenset()  # of the tables that were concatenated with this one
 
 
 class SampleTable(pd.DataFrame):
@@ -56,7 +57,9 @@ class SampleTable(pd.DataFrame):
         # A merge or a concatenation hands over its inputs in place of a table.
         inputs = [*getattr(other, "objs", ()), getattr(other, "left", None)] if method in ("merge", "concat") else []
         super().__finalize__(other, method, **kwargs)
-        self._info = next((table._info for table in inputs if isinstance(table, SampleTable)), self._info)
+        if infos := [table._info for table in inputs if isinstance(table, SampleTable) and table._info]:
+            names = frozenset(name for info in infos for name in (*info.schema.names, *info.other_features))
+            self._info = replace(infos[0], other_features=names - set(infos[0].schema.names))
         return self
 
 
@@ -192,6 +195,12 @@ def training_arrays(samples: pd.DataFrame) -> TrainingArrays:
     info = table_info(samples)
     labels = tidy_labels(samples[info.label])
     x, observed, usable, schema = stored_profiles(samples, info.schema)
+    others = samples[samples.columns.intersection(list(info.other_features))][~usable].dropna(axis=1, how="all")
+    if len(others.columns):
+        raise InputError(
+            f"The table joins samples of different dates, such as {schema.names[0]} and {others.columns[0]}. "
+            "Clean each table by itself, and give train_model a list of them."
+        )
     rows = np.flatnonzero(usable & labels.notna().to_numpy())
     classes = sorted_classes(labels.iloc[rows])
     if len(classes) < 2:

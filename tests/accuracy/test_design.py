@@ -49,3 +49,18 @@ def test_from_the_map_to_the_estimate_through_the_commands(landcover, tmp_path):
     first = command("assess", landcover, "--parcels", out, "--label", "label").splitlines()[0]
     assert float(first.split()[3].rstrip("%")) == pytest.approx(100 * np.mean(MAP == TRUTH), abs=4)
     assert "you have labelled" in refusal("design", landcover, "--out", out, "--overwrite")
+
+
+@pytest.mark.parametrize(
+    "part", [MAP[:200], MAP * (np.arange(600) < 200)[:, None].astype("uint8")], ids=["cut", "blank"]
+)
+def test_the_areas_of_a_smaller_map_are_for_the_ground_that_it_covers(landcover, tmp_path, part):
+    smaller = write_raster(tmp_path / "part.tif", part)
+    found = [assess_map(smaller, labelled(design_sample(landcover, margin=0.02, seed=s)), "label") for s in range(40)]
+    hectares, margins = (
+        np.array([[row[key] for row in one["areas"]["classes"]] for one in found])
+        for key in ("hectares", "hectares_margin")
+    )
+    truth = np.bincount(TRUTH[:200].ravel())[1:] / 100
+    assert np.allclose(hectares.mean(axis=0), truth, rtol=0.1) and (np.abs(hectares - truth) <= margins).mean() > 0.85
+    assert "lie off this map" in found[0]["notes"][0]

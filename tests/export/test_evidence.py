@@ -95,7 +95,9 @@ def test_maps_are_plotted_from_every_source(scene, results, tmp_path):
     model = sits_clean.load_model(results / "model.npz")
     mapped = sits_clean.classify(scene.cube, model)
     sits_clean.check(scene.rasters, scene.parcels, "crop", tmp_path, report=False)
-    for figure in (plot_map(mapped, model), *map(plot_map, (results, results / "landcover.tif", tmp_path))):
+    changed = (mapped.sortby("y"), mapped.where(mapped["y"] > mapped["y"].mean()), mapped["landcover"].T)
+    figures = [plot_map(source, model) for source in (mapped, *changed)]
+    for figure in (*figures, *map(plot_map, (results, results / "landcover.tif", tmp_path))):
         image = figure.axes[0].images[0].get_array()
         drawn = [image[len(image) // 16, len(image) * (2 * field + 1) // 16] for field in range(3)]
         assert ["#" + bytes(color[:3]).hex() for color in drawn] == model.legend["color"].tolist()

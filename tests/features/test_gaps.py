@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sits_clean.features.gaps import profiles, resample
+from sits_clean.features.gaps import longest_gaps, profiles, resample
 
 
 def slow_profile(series, days, at):
@@ -48,3 +48,11 @@ def test_resampling_equals_interpolation_of_the_observations():
     for row, col in np.ndindex(6, 9):
         expected = slow_profile(values[0, :, row, col], days, at)
         np.testing.assert_allclose(result[:, row, col], np.nan if expected is None else expected, atol=1e-6)
+
+
+@given(st.integers(0, 1000), st.integers(1, 12), st.floats(0, 1))
+def test_longest_gaps_equal_those_between_the_observed_days(seed, dates, share):
+    values, days = gappy(seed, (1, dates, 20), share)
+    seen = np.isfinite(values[0])
+    expected = [np.diff([days[0], *days[pixel], days[-1]]).max() for pixel in seen.T]
+    assert longest_gaps(seen, days).tolist() == expected

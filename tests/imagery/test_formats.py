@@ -86,7 +86,7 @@ def test_netcdf_as_xarray_writes_it(tmp_path, units, per_day, first, calendar):
 
 def test_netcdf_with_x_before_y_is_not_swapped(tmp_path):
     dataset(np.array(DAYS, "datetime64[ns]")).transpose("time", "x", "y").to_netcdf(tmp_path / "a.nc", engine="scipy")
-    with pytest.raises(InputError, match="in the order x, y"):
+    with pytest.raises(InputError, match="not in the order time, y, x"):
         open_cube(tmp_path)
 
 

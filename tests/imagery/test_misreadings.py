@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 import rasterio
+import xarray as xr
 from imagery.rasters import DAYS, assert_cube, days_of, scene, stored, write, write_series
 
 from sits_clean import InputError, open_cube
@@ -177,3 +178,63 @@ def test_too_many_features_are_refused_before_any_work(tmp_path):
     path = write(tmp_path / "ndvi.tif", np.resize(INT, (1951, 2, 2)), descriptions=names)
     refused(path, "1,951 dates of 1 band are over the limit")
     assert open_cube(path, start=names[1]).sizes["time"] == 1950
+
+
+def test_a_band_beside_red_or_near_infrared_is_not_ndvi(tmp_path):
+    for at, names in enumerate([["Red", "Near Infrared"], ["R", "NIR"], ["red", "IR"]]):
+        write_series(tmp_path / str(at), np.stack([RED, NIR], axis=1), "{}.tif", descriptions=names)
+    assert_cube(open_cube(tmp_path / "0", offset=0), NDVI, atol=1e-6)
+    refused(tmp_path / "1", "`red` and `nir`")
+    refused(tmp_path / "2", "`red` and `nir`")
+
+
+@pytest.mark.parametrize("name", ["B4", "Band_1", "nir"])
+def test_a_stack_of_ndvi_whose_bands_all_inherited_one_name(tmp_path, name):
+    assert_cube(open_cube(write(tmp_path / "ndvi.tif", INT, descriptions=[name] * len(INT))), NDVI, None)
+
+
+def test_a_bands_own_name_goes_before_the_files(tmp_path):
+    write_series(tmp_path, np.stack([INT // 2, INT], axis=1), descriptions=["NDBI", "NDVI"])
+    assert_cube(open_cube(tmp_path), NDVI)
+
+
+def test_a_yearly_maximum_is_no_date_of_the_series(tmp_path):
+    write_series(tmp_path, INT)
+    write(tmp_path / f"ndvi_max_{DAYS[0]:%Y%m%d}_{DAYS[-1]:%Y%m%d}.tif", INT.max(axis=0))
+    assert_cube(open_cube(tmp_path), NDVI)
+
+
+CROP_YEAR = [date(2020, 10, 1), date(2020, 11, 1), date(2020, 12, 1), *(date(2021, month, 1) for month in (1, 2, 4))]
+
+
+@pytest.mark.parametrize("form", ["%m_%Y", "%j_%Y"])
+def test_dates_with_the_year_last(tmp_path, form):
+    write_series(tmp_path, INT, f"ndvi_{{:{form}}}.tif", CROP_YEAR)
+    assert_cube(open_cube(tmp_path), NDVI, CROP_YEAR)
+
+
+@pytest.mark.parametrize(
+    "names", ["Oct20 Nov20 Dec20 Jan21 Feb21 Mar21", "25Mar 04Apr 19Apr 09May 29May 13Jun", "2021_84 2021_94 2021_104"]
+)
+def test_names_that_would_be_misordered_or_skipped_are_asked_about(tmp_path, names):
+    write_series(tmp_path, INT[: len(names.split())], "ndvi_{}.tif", names.split())
+    refused(tmp_path, "`dates`")
+
+
+def netcdf(values, **attrs):
+    height, width = values.shape[1:]
+    axes = {"time": np.array(DAYS, "M8[ns]"), "lat": 45 - np.arange(height) / 100, "lon": 5 + np.arange(width) / 100}
+    cube = xr.DataArray(values, axes, name="ndvi", attrs=attrs)
+    cube["lat"].attrs, cube["lon"].attrs = {"units": "degrees_north"}, {"units": "degrees_east"}
+    return cube
+
+
+def test_a_packed_netcdf_whose_range_is_that_of_the_index(tmp_path):
+    packing = {"dtype": "int16", "scale_factor": 1e-4, "_FillValue": -32768}
+    netcdf(CLEAR, valid_range=[-1.0, 1.0]).to_netcdf(tmp_path / "ndvi.nc", engine="scipy", encoding={"ndvi": packing})
+    assert_cube(open_cube(tmp_path / "ndvi.nc"), CLEAR, atol=1e-4)
+
+
+def test_a_netcdf_with_time_last_is_refused_for_that(tmp_path):
+    netcdf(CLEAR).transpose("lat", "lon", "time").to_netcdf(tmp_path / "ndvi.nc", engine="scipy")
+    refused(tmp_path / "ndvi.nc", "order time, y, x")

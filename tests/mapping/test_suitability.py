@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.shutil
-from farmland import DATES, command, ndvi_of, pixels, refusal, true_crops, write_raster, write_series
+from farmland import DATES, Scene, command, ndvi_of, pixels, refusal, true_crops, write_raster, write_series
+
+import sits_clean
 
 NEXT_YEAR = DATES + pd.DateOffset(years=1)
 
@@ -74,3 +76,22 @@ def test_gdal_finds_the_class_names(results, tmp_path):
     rasterio.shutil.copy(results / "landcover.tif", tmp_path / "map.vrt", driver="VRT")
     described = (tmp_path / "map.vrt").read_text()
     assert "<Category>maize</Category>" in described and "<F>soy</F>" in described
+
+
+def test_a_pixel_that_lacks_most_of_the_season_is_not_mapped(scene, results, tmp_path):
+    ndvi = ndvi_of(true_crops(), 1)
+    ndvi[3:, :, 24:] = np.nan
+    write_series(tmp_path / "new", ndvi, NEXT_YEAR)
+    command(*classify(tmp_path, results / "model.npz"))
+    assert np.array_equal(pixels(tmp_path / "map.tif"), (true_crops() + 1) * (np.arange(48) < 24))
+    with pytest.raises(sits_clean.InputError, match="lacks part of the model's season"):
+        sits_clean.classify(
+            scene.cube.where(scene.cube["time"] < DATES[3]), sits_clean.load_model(results / "model.npz")
+        )
+
+
+def test_gaps_that_the_training_data_had_are_mapped_across(tmp_path):
+    ndvi = ndvi_of(true_crops())
+    ndvi[3:, :, 24:] = np.nan
+    Scene.write(tmp_path, ndvi=ndvi).run(tmp_path / "out", "--no-accuracy", "--no-report")
+    assert (pixels(tmp_path / "out/landcover.tif") == true_crops() + 1).mean() > 0.9

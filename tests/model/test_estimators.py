@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from farmland import pixels, true_crops
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import RidgeClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 import sits_clean
@@ -55,3 +55,26 @@ def test_predict_takes_a_table_of_another_year_and_scale(samples):
     assert (
         predicted.isna().tolist() == [True] + [False] * 299 and predicted[1:].tolist() == samples["label"][1:].tolist()
     )
+
+
+@pytest.mark.parametrize(("labels", "favoured"), [(("barley", "maize", "soy"), "maize"), ((2, 4, 6), 2)])
+def test_class_weights_go_to_the_labels_that_they_name(samples, labels, favoured):
+    table = samples.assign(label=samples["code"].map(dict(enumerate(labels, 1))))
+    model = sits_clean.train_model(table, LogisticRegression(C=1e-6, class_weight={favoured: 1000}))
+    assert set(model.predict(table)) == {favoured}
+
+
+def test_an_estimator_that_predicts_only_once_fitted(samples):
+    model = sits_clean.train_model(samples, StackingClassifier([("ridge", RidgeClassifier())]))
+    assert model.predict(samples).tolist() == samples["label"].tolist()
+
+
+def test_two_years_in_one_table_are_refused(scene, samples):
+    later = scene.cube.assign_coords(time=scene.cube["time"] + np.timedelta64(365, "D"))
+    both = pd.concat(
+        [samples, sits_clean.extract_samples(later, sits_clean.read_parcels(scene.parcels, "truth", later))]
+    )
+    for stage in (sits_clean.clean_samples, sits_clean.train_model):
+        with pytest.raises(sits_clean.InputError, match=r"different dates.*a list"):
+            stage(both)
+    assert len(sits_clean.train_model(both[: len(samples)]).features) == 8

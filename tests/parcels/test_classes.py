@@ -62,6 +62,13 @@ def test_faults_name_the_cause(tmp_path, text, cause):
         ("code,name,group\n1,durum,wheat\n2,spelt,wheat\n3,soy,\n", ["wheat", "wheat", "soy"]),
         ("id,code_cultu,libelle\n1,3,soy\n2,1,oats\n3,2,rye\n", ["oats", "rye", "soy"]),
         ("code,hex,libelle\n1,#ff0000,oats\n2,#00ff00,rye\n3,#0000ff,soy\n", ["oats", "rye", "soy"]),
+        ('"","ID","category"\n"1",3,"soy"\n"2",1,"oats"\n"3",2,"rye"\n', ["oats", "rye", "soy"]),
+        ("OBJECTID,CLASS_ID,CLASS_NAME\n1,3,soy\n2,1,oats\n3,2,rye\n", ["oats", "rye", "soy"]),
+        ("old,new_code\n1,2\n2,1\n3,3\n", [2, 1, 3]),
+        ("code,season,crop_name\n1,winter,oats\n2,winter,rye\n3,summer,soy\n", ["oats", "rye", "soy"]),
+        ("code,use,comment\n1,yes,ask first\n2,yes,\n3,yes,small fields\n", [1, 2, 3]),
+        ("code,name,group,color\n1,oats,NA,NA\n2,rye,#N/A,red\n3,soy,NA,NA\n", ["oats", "rye", "soy"]),
+        ("code,name,red,green,blue\n1,oats,,,\n2,rye,,,\n3,soy,,,\n", ["oats", "rye", "soy"]),
         ("culture,code\noats,1\nrye,2\nsoy,3\n", ["oats", "rye", "soy"]),
     ],
 )

@@ -99,3 +99,17 @@ def test_clean_groups_codes_with_a_class_table(results, tmp_path):
         "maize": "cereal",
         "soy": "soy",
     }
+
+
+def test_a_check_leaves_the_legend_of_the_map_that_stays(scene, results, tmp_path):
+    out = shutil.copytree(results, tmp_path / "out")
+    command("check", *scene.arguments(out, "--overwrite", "--no-report", "--where", "crop <> 'barley'")[1:])
+    assert (out / "legend.csv").read_text() == (results / "legend.csv").read_text()
+
+
+def test_trusted_labels_of_another_year_are_refused_before_the_work(scene, tmp_path):
+    register(wrong=()).assign(year=2018).to_file(tmp_path / "trusted.gpkg")
+    flags = ("--validation", tmp_path / "trusted.gpkg", "--no-accuracy", "--no-report")
+    assert "--period none" in refusal(*scene.arguments(tmp_path / "out", *flags))
+    assert not (tmp_path / "out").exists()
+    assert "Overall accuracy 100.0%" in scene.run(tmp_path / "out", *flags, "--period", "none")

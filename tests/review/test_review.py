@@ -220,3 +220,49 @@ def test_the_points_of_one_group_are_matched_in_few_pairs(scene, shapes):
     parcels = sits_clean.read_parcels(table, "crop", scene.cube)
     pairs = match_rows(described_rows(parcels if shapes else pd.DataFrame(parcels), parcels.crs), parcels)
     assert pairs["at"].nunique() == pairs["row"].nunique() == 1600 and len(pairs) < 2 * 1600
+
+
+def test_keep_and_remove_lapse_when_the_register_changes_the_label(scene, tmp_path):
+    out, flags = tmp_path / "out", (*QUICK, "--id", "field")
+    scene.run(out, *flags)
+    decisions = {0: "keep", WRONG[0]: "remove", WRONG[1]: "remove"}
+    decide(out / "review.gpkg", decisions)
+    for _ in range(2):
+        Scene.write(tmp_path / str(_), register(wrong=(0, *WRONG[1:]))).run(out, *flags)
+        parcels = reviewed(out)
+        assert parcels["verdict"][[0, *WRONG[:2]]].tolist() == ["removed", "kept", "removed"]
+        assert parcels["suggested"][WRONG[1]] == parcels["truth"][WRONG[1]]
+        assert set_aside(out) == [["keep", "made on another label"], ["remove", "made on another label"]]
+    scene.run(out, *flags)
+    assert decisions_in(out) == decisions
+
+
+def test_keep_and_remove_outlast_a_class_table(scene, out, tmp_path):
+    decide(out / "review.gpkg", {1: "keep", 4: "remove"})
+    (tmp_path / "classes.csv").write_text("code,name\nmaize,corn\n")
+    for flags in (["--classes", tmp_path / "classes.csv"], []):
+        scene.run(out, *QUICK, *flags)
+        assert decisions_in(out) == {1: "keep", 4: "remove"}
+
+
+def test_a_decision_waits_while_its_class_is_not_read(scene, out):
+    decide(out / "review.gpkg", {0: "soy"})
+    for _ in range(2):
+        scene.run(out, *QUICK, "--where", "crop <> 'soy'")
+        assert set_aside(out) == [["soy", "names a class that was not read"]]
+    scene.run(out, *QUICK)
+    assert decisions_in(out) == {0: "soy"}
+
+
+def test_notes_follow_a_review_file_into_a_new_folder(scene, out, tmp_path):
+    annotate(out, note={2: "pond"})
+    scene.run(tmp_path / "new", *QUICK, "--review", out / "review.gpkg")
+    assert reviewed(tmp_path / "new")["note"].dropna().to_dict() == {2: "pond"}
+
+
+def test_a_point_is_decided_by_its_own_id_and_na_is_no_decision(scene, tmp_path):
+    places = shapely.points(LEFT + np.array([5, 15, 205]), TOP - 5)
+    parcels = sits_clean.read_parcels(parcel_table(places, ["soy"] * 3, no=list("abc")), "crop", scene.cube, id="no")
+    assert parcels[["parcel_id", "own_id"]].to_numpy().tolist() == [["a", "a"], ["a", "b"], ["c", "c"]]
+    (tmp_path / "visits.csv").write_text("parcel_id,decision\nb,remove\nc,NA\n")
+    assert gather_decisions([tmp_path / "visits.csv"], parcels).per_parcel(parcels).tolist() == ["remove", "remove", ""]

@@ -41,3 +41,9 @@ def test_run_takes_a_cube_and_a_geodataframe(scene, results, tmp_path):
     assert np.array_equal(pixels(tmp_path / "landcover.tif"), pixels(results / "landcover.tif"))
     with pytest.raises(sits_clean.InputError, match="`step` is a setting for files"):
         sits_clean.run(scene.cube, register(), "crop", tmp_path / "other", step=5)
+
+
+@pytest.mark.parametrize("kind", [object, float, "boolean"])
+def test_a_blank_neither_trusts_nor_rejects(samples, kind):
+    known = pd.Series({0: True}).reindex(samples.index).astype(kind)
+    assert sits_clean.clean_samples(samples, rejected=known)["keep"].tolist() == [False] + [True] * 19

@@ -142,6 +142,10 @@ MONTH_NAMES = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
         "ndvi_2019-11 ndvi_2019-12 ndvi_2020-01",
         " ".join(["NDVI", *(f"NDVI_{step}" for step in range(1, 12))]),
         " ".join(f"{step}_{band}" for band in ("NDVI", "EVI") for step in range(12)),
+        "25-Mar 04-Apr 19-Apr 09-May 19-May 29-May 13-Jun",
+        "NDVI_25_03 NDVI_04_04 NDVI_09_05 NDVI_19_05 NDVI_29_05",
+        "Nov-20 Dec-20 Jan-21 Feb-21 Mar-21",
+        "11/25/20 1/4/21 3/9/21 3/19/21 3/29/21",
         "doy20 doy52 doy84 doy116 doy148",
         "B2 B2_1 B2_2 B2_3 B11 B11_1 B11_2 B11_3",
     ],
@@ -177,6 +181,7 @@ def long_table():
         (lambda t: {"date": [f"{day}/03/2021" for day in t["day"]]}, "20210305 20210315 20210325"),
         (lambda t: {"year": 2021, "month": 3, "day": t["day"]}, "20210305 20210315 20210325"),
         (lambda t: {"system:index": [f"202103{day:02}T1030_{n}" for n, day in enumerate(t["day"])]}, None),
+        (lambda t: {"variable": [f"2021-03-{day:02}" for day in t["day"]]}, None),
         (lambda t: {"doy": t["day"]}, "05 15 25"),
     ],
 )
@@ -238,3 +243,22 @@ def test_a_label_merged_over_several_rows_of_a_workbook_holds_for_each(tmp_path)
     table = pd.DataFrame({"label": ["soy", "soy", "rye"], "parcel": [1, 2, 3], "d1": 0.1, "d2": 0.2, "d3": 0.3})
     table.set_index(["label", "parcel"]).to_excel(tmp_path / "t.xlsx", merge_cells=True, startrow=2, startcol=1)
     assert read_samples(tmp_path / "t.xlsx")["label"].tolist() == ["soy", "soy", "rye"]
+
+
+@pytest.mark.parametrize("form", ["NDVI_%Y_%m", "%b %Y", "ndvi_%m_%Y"])
+def test_months_across_new_year_are_one_dated_series(form):
+    months = pd.date_range("2020-10-01", periods=12, freq="MS")
+    schema = table_info(pd.DataFrame(0.5, range(3), sorted(months.strftime(form))).assign(label="soy")).schema
+    assert set(schema.bands) == {"ndvi"} and list(schema.steps) == list(months.date)
+
+
+def test_columns_named_like_the_profile_are_never_left_out_in_silence():
+    with pytest.raises(InputError, match=r"gr_4_7.*`features`"):
+        feature_columns(pd.DataFrame(0.5, range(3), ["gr_3_1", "gr_3_11", "gr_3_21", "gr_4_7"]))
+
+
+def test_a_long_table_with_an_id_of_any_name(tmp_path):
+    table = long_table().query("pixel == 1").drop(columns=["pixel", "count"]).rename(columns={"field": "Schlag"})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    samples = read_samples(tmp_path / "t.csv")
+    np.testing.assert_allclose(samples.filter(like="ndvi"), [[0.115, 0.125, 0.135], [0.215, 0.225, 0.235]])

@@ -39,8 +39,8 @@ def vote(
     verdict, reason = _verdicts(judged, parcels, relabel)
     reason[(reason == result.NO_REASON) & (np.bincount(of_row, wrong_pixel) > 0)] = result.SOME_PIXELS
     keep = (verdict != result.REMOVED)[of_row] & ~wrong_pixel
-    # Only a parcel that looks like another class has that class suggested; for the rest, it comes second.
-    moved = reason == result.OTHER_CLASS
+    # Only a parcel that looks like another class, or is known to be one, has it suggested; else it comes second.
+    moved = (reason == result.OTHER_CLASS) | parcels.rejected
     classes = np.column_stack([parcels.label, judged.rivals])
     chances = np.column_stack([judged.own_chance, judged.rival_chances])
     first = moved.astype(int)

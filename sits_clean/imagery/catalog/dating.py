@@ -4,10 +4,11 @@ import os
 import re
 from collections import Counter, defaultdict
 from datetime import date
+from itertools import pairwise
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.date_list import DateList
-from sits_clean.formats.dates import Stamp, find_stamps, read_series, shared_readings
+from sits_clean.formats.dates import Stamp, find_stamps, month_steps, read_series, shared_readings
 from sits_clean.imagery.catalog.products import recognise
 from sits_clean.imagery.grid import Grid, overlap
 from sits_clean.imagery.images import Layer
@@ -101,7 +102,21 @@ def listed_dates(layers: list[Layer], dates: DateList) -> dict[Layer, date]:
 
 def looks_dated(layer: Layer) -> bool:
     """Whether a name without a readable date was probably meant to have one."""
-    return re.search(r"\d{6}|\d+[-_.]\d+[-_.]\d+", layer.source.file.stem) is not None
+    return re.search(r"\d{6}|\d+[-_.]\d+[-_.]\d+|(19|20)\d\d[-_.]\d\d?$", layer.source.file.stem) is not None
+
+
+def refuse_unclear_order(layers: list[Layer]) -> None:
+    """Refuse undated files whose names have months, if the order of the names need not be that of time."""
+    stems = dict.fromkeys(layer.source.file.stem for layer in layers)
+    if len(found := month_steps(list(stems))) < max(len(stems), 2):
+        return
+    months, numbers = zip(*found.values(), strict=True)
+    turns = sum(later < earlier for earlier, later in pairwise([*months, months[0]]))
+    if turns > 1 or max(numbers) - min(numbers) == 1:
+        raise InputError(
+            f"{listed(stems, 3)}: these names have months but no full dates, so their order is unclear. "
+            "Give `date_pattern`, such as %b%y, or a list of dates with `dates`."
+        )
 
 
 def refuse_unclear_periods(dates: dict[Layer, date]) -> None:

@@ -42,6 +42,10 @@ Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 def locations(paths: Paths) -> list[str]:
     """Each path or URL as text, in one spelling."""
+    if hasattr(paths, "dims"):
+        raise InputError(
+            "`rasters` must name files. An xarray cube needs no opening: pass it to the next stage as it is."
+        )
     found = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         text = re.sub(r"^/vsicurl(?:_streaming)?/(?=http)", "", str(as_location(given)) if given else "")

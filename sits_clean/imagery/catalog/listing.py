@@ -10,7 +10,7 @@ from sits_clean.formats.crs import raster_crs
 from sits_clean.formats.names import feature_word
 from sits_clean.imagery.catalog.files import find_files, is_zarr
 from sits_clean.imagery.catalog.masks import attach_masks, only_masks, require_masks
-from sits_clean.imagery.catalog.roles import index_name, names_of, role_of, spectral_bands
+from sits_clean.imagery.catalog.roles import index_name, names_of, roles_of, spectral_bands
 from sits_clean.imagery.catalog.scenes import product_bands, scene_images, worth_opening
 from sits_clean.imagery.catalog.series import Timeline, series_images
 from sits_clean.imagery.catalog.stated import apply_stated, as_asset
@@ -46,7 +46,7 @@ def list_images(files: list[File], settings: ImagerySettings, diagnostics: Diagn
         settings = settings.model_copy(update={"extra_bands": _spare_bands(files, layers, settings)})
         diagnostics.note(f"Bands used beside NDVI: {', '.join(settings.extra_bands) or 'none were found'}.")
     scenes, rest = scene_images(layers, settings, diagnostics)
-    roles = dict(zip(rest, concurrently(role_of, rest, any(file.link for file in files)), strict=True))
+    roles = roles_of(rest, any(file.link for file in files))
     series, timeline = series_images(roles, len(rest) < len(layers), settings, diagnostics)
     images = scenes + series
     apply_stated(images)
@@ -77,7 +77,7 @@ def _spare_bands(
     """The bands that could be features beside the index, because all images have them."""
     if scenes := product_bands(files, layers, settings):
         return [band for band in scenes[0] if all(band in others for others in scenes)]
-    roles = {layer: role_of(layer) for layer in layers} if roles is None else roles
+    roles = roles_of(layers) if roles is None else roles
     numbered = (settings.red or "").isdigit() and [layer.source.count for layer in layers if roles[layer] != "mask"]
     return spectral_bands(roles) or [str(number) for number in range(1, min(numbered or [0]) + 1)]
 

@@ -6,10 +6,12 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from sits_clean.features.schema import OTHER_INDICES
+from sits_clean.formats.dates import MONTHS
 from sits_clean.formats.names import has_word, tokens
 from sits_clean.imagery.calibration.evidence import small_windows
 from sits_clean.imagery.grid import overlap
 from sits_clean.imagery.images import File, Layer
+from sits_clean.imagery.remote.http import concurrently
 
 NAMED_MASKS = {
     "scl": "scl",
@@ -34,6 +36,7 @@ _OTHERS = (
 )
 # Layers that say something about NDVI, and often have it in their names.
 STATISTICS = "std|stdev|stddev|sd|var|variance|count|nobs|anomaly|diff|error|unc|uncertainty|qflag|timegrid"
+SUMMARIES = "max|maximum|min|minimum|mean|avg|median|sum|amplitude|annual|yearly"
 _COLOUR = re.compile(
     r"(?<![a-z])(?:blue|green|(?:red.?edge|swir)(?:[1-4]|16|22| [1-4])?|red|nir(?:08)?|mir)(?![a-z\d])", re.IGNORECASE
 )
@@ -87,7 +90,8 @@ def role_of(layer: Layer) -> str:
             return "mask"
         if says_ndvi and (level < 2 or bare):
             return "ndvi"
-        colours = [colour for colour in ("red", "nir") if has_word(bare, colour)]
+        colours = [colour for colour, words in (("red", "red"), ("nir", "nir|near_infra_red")) if has_word(bare, words)]
+        colours = colours[-1:] if has_word(bare, "near_infra_red") else colours
         if len(colours) == 1 and not has_word(bare, "red_edge"):
             return colours[0]
         if has_word(bare, OTHER_INDICES):
@@ -98,6 +102,17 @@ def role_of(layer: Layer) -> str:
         if has_word(bare, f"{_OTHERS}|red_edge") or (number and not counts):
             return "other"
     return "unnamed"
+
+
+def roles_of(layers: list[Layer], remote: bool = False) -> dict[Layer, str]:
+    """Each layer's role. Where a file's bands have names and one is NDVI, the file's name says nothing of the rest."""
+    roles = dict(zip(layers, concurrently(role_of, layers, remote), strict=True))
+    labelled = {layer.source for layer in layers if has_word(layer.description, "ndvi")}
+    for layer in layers:
+        own_name = any(word.isalpha() and word not in MONTHS for word in tokens(layer.description))
+        if roles[layer] == "ndvi" and layer.source in labelled and own_name and not has_word(layer.description, "ndvi"):
+            roles[layer] = "other"
+    return roles
 
 
 def _distinct(layer: Layer, kinds: str = "iuf") -> np.ndarray:

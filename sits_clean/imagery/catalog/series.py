@@ -8,8 +8,15 @@ from sits_clean.errors import InputError, listed
 from sits_clean.formats.date_list import DateList, read_date_list
 from sits_clean.formats.dates import MONTHS, compile_pattern, find_stamps
 from sits_clean.formats.names import has_word, tokens
-from sits_clean.imagery.catalog.dating import listed_dates, looks_dated, own_dates, places, refuse_unclear_periods
-from sits_clean.imagery.catalog.roles import STATISTICS, likeness, select
+from sits_clean.imagery.catalog.dating import (
+    listed_dates,
+    looks_dated,
+    own_dates,
+    places,
+    refuse_unclear_order,
+    refuse_unclear_periods,
+)
+from sits_clean.imagery.catalog.roles import STATISTICS, SUMMARIES, likeness, select
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import overlap
 from sits_clean.imagery.images import Band, Image, Layer, When, by_day
@@ -118,10 +125,11 @@ def _sentinel2_bands(layers: list[Layer], roles: dict[Layer, str]) -> tuple[list
 
 
 def _without_statistics(layers: list[Layer]) -> list[Layer]:
-    """Layers less those, such as ndvi_std, that a word sets apart from at least as many others."""
+    """Layers less those that a word sets apart: ndvi_std from at least as many others, and ndvi_max from far more."""
     words = {layer: _words(layer) for layer in layers}
-    counts = Counter(word for found in words.values() for word in found if has_word(word, STATISTICS))
-    marks = {word for word, count in counts.items() if count <= len(layers) / 2}
+    counts = Counter(word for found in words.values() for word in found)
+    marks = {word for word, count in counts.items() if count <= len(layers) / 2 and has_word(word, STATISTICS)}
+    marks |= {word for word, count in counts.items() if count <= len(layers) / 4 and has_word(word, SUMMARIES)}
     return [layer for layer in layers if marks.isdisjoint(words[layer])] or layers
 
 
@@ -150,7 +158,8 @@ def _main_bands(
         return having["red"], having["nir"]
     if not having["ndvi"] and (pair := _sentinel2_bands(layers, roles))[0]:
         return pair
-    if having["ndvi"] or len(having["unnamed"]) > len(having["other"]) or optional or not layers:
+    spectral = sum(len(having[role]) for role in ("red", "nir", "other"))
+    if having["ndvi"] or len(having["unnamed"]) > spectral or optional or not layers:
         return _without_statistics([layer for layer in layers if roles[layer] in ("ndvi", "unnamed")]), []
     if having["index"]:
         diagnostics.note("No file is named NDVI; another index is used in its place: {}.", *having["index"])
@@ -183,6 +192,7 @@ def _timeline(
     if not own and not dated_only:
         stack = named or anchors
         _refuse_single_date_stacks(stack, bool(named), pattern)
+        refuse_unclear_order(stack)
         if stack:
             diagnostics.note(
                 "The images have no dates; they are used in file and band order. `dates` gives them dates."

@@ -17,7 +17,8 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from sits_clean.errors import InputError
-from sits_clean.formats.names import natural_order
+from sits_clean.formats.dates import find_stamps
+from sits_clean.formats.names import has_word, natural_order
 from sits_clean.imagery.grid import MAX_PIXELS, MAX_SIDE, Grid
 from sits_clean.imagery.images import VALIDITY, File, Layer, Source, cf_limits
 from sits_clean.imagery.reading.handles import Handles, open_quietly
@@ -92,16 +93,19 @@ def dataset_layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) 
     flags = dataset.mask_flag_enums[0]
     # GDAL takes the fourth of four byte bands for alpha unless told otherwise, whatever it holds.
     has_validity = MaskFlags.per_dataset in flags and (MaskFlags.alpha not in flags or len(bands) < dataset.count)
-    if dataset.driver == "netCDF" and _is_transposed(file, dataset):
-        raise InputError(
-            f"{file.path}: its dimensions are in the order x, y, which GDAL would swap. Save it with y before x, or "
-            "open it with xarray and pass the cube."
-        )
     file_tags, band_tags = dataset.tags(), [dataset.tags(band) for band in dataset.indexes]
+    stacked_along_ground = has_word(file_tags.get("NETCDF_DIM_EXTRA", ""), "x|y|lat|lon|latitude|longitude")
+    if dataset.driver == "netCDF" and (stacked_along_ground or _is_transposed(file, dataset)):
+        raise InputError(
+            f"{file.path}: its dimensions are not in the order time, y, x, which GDAL needs. Save it with y before x "
+            "and time first, or open it with xarray and pass the cube."
+        )
     in_degrees = any(file_tags.get(f"{axis}#units") == "degrees_east" for axis in ("lon", "longitude", "x"))
     crs = dataset.crs or (CRS.from_epsg(4326) if in_degrees else CRS())
     # Looking up the CRS again would be most of the cost of opening a GeoTIFF.
     options = {"GEOREF_SOURCES": "NONE"} if dataset.driver == "GTiff" else {}
+    if dataset.driver == "netCDF" and "int" in kind:  # `cf_limits` knows when the range is that of the scaled values
+        options["HONOUR_VALID_RANGE"] = "NO"
     source = RasterSource(
         file,
         Grid(crs, dataset.transform, dataset.width, dataset.height),
@@ -116,6 +120,9 @@ def dataset_layers(file: File, dataset: DatasetReader, files: tuple[Path, ...]) 
     )
     names = _netcdf_names(file_tags, band_tags)
     texts = [(text or name)[:300] for text, name in zip(dataset.descriptions, names, strict=True)]
+    # A stack of NDVI often inherits, for every date, the name of a band that it was computed from.
+    if len(bands) > 1 == len(set(texts)) and has_word(file.stem, "ndvi") and not find_stamps(texts[0]):
+        texts = [""] * len(texts)
     limits = [cf_limits(file_tags | tags, dtype) for tags, dtype in zip(band_tags, dataset.dtypes, strict=True)]
     rows_of_tags = list(zip(dataset.dtypes, dataset.nodatavals, dataset.scales, dataset.offsets, texts, strict=True))
     return [Layer(source, band, *rows_of_tags[band - 1], *limits[band - 1]) for band in bands]

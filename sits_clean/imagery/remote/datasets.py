@@ -6,13 +6,14 @@ import re
 import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
@@ -40,6 +41,8 @@ def _withhold(record: logging.LogRecord) -> bool:
 
 for _name in ("rasterio._env", "rasterio._err", "rasterio._base", "rasterio._io"):
     logging.getLogger(_name).addFilter(_withhold)
+# The caller checks a file's position. A filter around each opening would make the threads wait for each other.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
 
 
 def _environment() -> rasterio.Env:
