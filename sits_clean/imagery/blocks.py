@@ -36,6 +36,7 @@ Task = tuple[ReadBlock, Window, Any]
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+RELEASE_BLOCKS = 100
 HELD_BYTES = 200_000_000
 SPARE_DISK_BYTES = 5_000_000_000  # left free for the results
 
@@ -166,6 +167,8 @@ class BlockRunner:
                         with whole_file(file) as unfinished:
                             np.savez(unfinished, **result)
                 yield window, result
+                if done % RELEASE_BLOCKS == RELEASE_BLOCKS - 1:
+                    release_memory()
         empty_cache()
         release_memory()
         if cube.data.name.startswith(FROM_FILES) and isinstance(kept := reader_of(cube).kept, _SavedBlocks):

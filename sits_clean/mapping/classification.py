@@ -25,6 +25,7 @@ from sits_clean.runtime.compiled import kernel
 
 # A large block is classified in batches, so that it is never in memory twice and a batch stays in the cache.
 ROWS_PER_BATCH, VOTES_PER_BATCH, VALUES_PER_BATCH = 24_576, 3_000_000, 3_200_000
+STEPS = np.float32(1024)  # of a smoothed probability; finer digits are noise, and would triple the size of its file
 
 
 @kernel
@@ -114,9 +115,8 @@ class BlockClassifier:
             # Only a pixel's likeliest classes are carried along, so the probabilities are scaled to sum to 1 again.
             with np.errstate(invalid="ignore"):
                 shares /= shares.sum(axis=0)
-        return self._layers(
-            winner, np.where(winner > 0, share.clip(max=1) * (inner[-1] == 0), np.float32("nan")), shares
-        )
+        share = np.where(winner > 0, share.clip(max=1) * (inner[-1] == 0), np.float32("nan"))
+        return self._layers(winner, *(np.rint(values * STEPS) / STEPS for values in (share, shares)))
 
 
 def classify(cube: xr.DataArray, model: Model, *, smoothing: str | None = None) -> xr.Dataset:

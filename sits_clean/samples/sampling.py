@@ -23,6 +23,7 @@ from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.opening import unstepped
 from sits_clean.parcels.footprints import NOBODY, BlockFootprints, Footprints
 from sits_clean.parcels.identity import scramble
+from sits_clean.runtime.memory import release_memory
 from sits_clean.samples.seasons import Seasons, match_seasons
 from sits_clean.samples.table import TableInfo, observed_marks, table_info, with_info
 from sits_clean.settings.base import validated
@@ -72,6 +73,19 @@ class _Candidates:
         ends = np.cumsum([len(piece["parcel"]) for piece in self.pieces])
         for piece, rows in zip(self.pieces, np.split(wanted, ends[:-1]), strict=True):
             piece.update({name: values[rows] for name, values in piece.items()})
+        release_memory()
+
+    def drained(self, order: np.ndarray) -> Arrays:
+        """All candidates in that ``order``. The pieces are given up as they are copied."""
+        places, drawn = np.argsort(order), {}
+        for name in CANDIDATES:
+            like, start = self.pieces[0][name], 0
+            drawn[name] = np.empty((len(order), *like.shape[1:]), like.dtype)
+            for values in (piece.pop(name) for piece in self.pieces):
+                drawn[name][places[start : start + len(values)]] = values
+                start += len(values)
+        release_memory()
+        return drawn
 
 
 @dataclass(frozen=True)
@@ -173,7 +187,7 @@ def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray,
     if 0 not in seasons.alignments:
         samples["season"] = seasons.of_parcel[drawn["parcel"]]
     samples["observed"] = observed_marks(drawn["observed"])
-    return pd.concat([samples, pd.DataFrame(drawn["x"], columns=seasons.schema.names)], axis=1)
+    return pd.concat([samples, pd.DataFrame(drawn.pop("x"), columns=seasons.schema.names)], axis=1)
 
 
 def _class_colors(parcels: pd.DataFrame) -> dict:
@@ -261,7 +275,7 @@ def extract_samples(
     queue = np.argsort(np.lexsort((pool["pixel"], pool["priority"], turn)))
     pool.keep(_ranks(label, queue) < limits[label])
     in_order = np.lexsort((pool["pixel"], seasons.of_parcel[pool["parcel"]]))
-    drawn = {name: pool[name][in_order] for name in CANDIDATES}
+    drawn = pool.drained(in_order)
 
     # A sample stands for its share of its parcel's pixels, and for those of the class's unsampled parcels.
     taken = np.bincount(drawn["parcel"], minlength=len(usable))

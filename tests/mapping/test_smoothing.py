@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from sits_clean import BlockRunner, classify, load_model, open_cube, write_map
 from sits_clean.mapping import smoothing
+from sits_clean.mapping.classification import STEPS
 from sits_clean.mapping.smoothing import MARGIN, PLANES, RANKS
 
 
@@ -78,4 +79,5 @@ def test_blocks_threads_and_the_place_of_the_tiles_change_nothing(noisy, model, 
     assert np.array_equal(pixels(tmp_path / "map_probabilities.tif").argmax(axis=0) + 1, whole["landcover"])
     # Without its first 96 rows, the cube has no edge of a tile at row 256.
     moved = classify(cube[:, 96:], model)["confidence"][100:]
-    np.testing.assert_allclose(moved, whole["confidence"][196:], atol=1e-4)
+    np.testing.assert_allclose(moved, whole["confidence"][196:], atol=1 / STEPS)
+    assert np.abs(moved - whole["confidence"][196:]).mean() < 1e-5
