@@ -60,6 +60,10 @@ def lookalike_sentence(cleaning: NoiseEstimates) -> str:
 
 def _cleaning(record: RunRecord) -> str:
     counts, unjudged = record["counts"], record["cleaning"]["unjudged_classes"]
+    # Classes that are unjudged for looking alike have a sentence of their own.
+    small = [
+        label for label in unjudged if not any(label in alike for alike in record["cleaning"]["lookalike_classes"])
+    ]
     parcels, samples = counts["parcels"], counts["samples"]
     text = (
         f"Cleaning ({record['settings']['method']}) removed {parcels['removed']:,} of "
@@ -70,7 +74,7 @@ def _cleaning(record: RunRecord) -> str:
         text += f" Unsure, and kept: {parcels['unsure']:,}."
     if counts["relabelled_parcels"]:
         text += f" Relabelled: {counts['relabelled_parcels']:,}."
-    return text + (f" Too few {counts['unit']} to judge, so kept: {listed(unjudged)}." if unjudged else "")
+    return text + (f" Too few {counts['unit']} to judge, so kept: {listed(small)}." if small else "")
 
 
 def _expectation(record: RunRecord) -> str:

@@ -66,7 +66,7 @@ def alone(path: Path) -> Iterator[Path]:
 
 
 def _members(path: Path) -> Iterator[tuple[str, Any]]:
-    if path.suffix.lower() == ".zip":
+    if path.suffix.lower() in (".zip", ".kmz"):
         with zipfile.ZipFile(path) as zipped:
             yield from ((entry.filename, zipped.open(entry)) for entry in zipped.infolist() if not entry.is_dir())
     elif re.search(r"(?i)\.(tar|tgz|tar\.gz)$", path.name):
@@ -75,6 +75,11 @@ def _members(path: Path) -> Iterator[tuple[str, Any]]:
     else:
         with gzip.open(path) as member:
             yield path.stem, member
+
+
+def archived_names(path: Path) -> set[str]:
+    """The names of the files in an archive, without their folders."""
+    return {name.rpartition("/")[2] for name, _ in _members(path)}
 
 
 @contextmanager

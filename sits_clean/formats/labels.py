@@ -38,6 +38,8 @@ def tidy_labels(labels: pd.Series) -> pd.Series:
         position, values = pd.factorize(labels)
     except TypeError:
         raise InputError(f"Column '{labels.name}' holds lists. Give `label` a column with one class a row.") from None
+    if labels.dtype in ("float32", "Float32"):  # widened, the code 1.1 would be 1.100000023841858
+        values = values.to_numpy(np.float32).astype(str).astype(float)
     keys = [label_key(value) for value in values]
     if all(INTEGER.fullmatch(key) for key in keys if key):
         tidy = pd.array([int(key) if key else None for key in keys], "Int64")

@@ -127,6 +127,13 @@ def _shapefile_parts(path: Path, source: str) -> dict[str, Path]:
     return parts
 
 
+def _has_long_integers(dbf: Path) -> bool:
+    """Whether a field has 19 digits or more and no decimals. GDAL would make floats of it, which cannot hold an id."""
+    header = first_bytes(dbf, int.from_bytes(first_bytes(dbf)[8:10], "little"))
+    fields = (header[start : start + 32] for start in range(32, len(header) - 32, 32))
+    return any(field[11:12] == b"N" and field[16] >= 19 and not field[17] for field in fields)
+
+
 @dataclass(frozen=True)
 class _GdalLayer:
     name: str  # the file's, for GDAL
@@ -153,6 +160,8 @@ class _GdalLayer:
         selection, gml = self.selection, self.info["driver"] == "GML"
         where, rows = None if gml else selection.where, selection.most_rows
         read = partial(gpd.read_file, self.name, bbox=box, rows=rows, layer=self.info["layer_name"])
+        if ".dbf" in self.parts and _has_long_integers(self.parts[".dbf"]):
+            read = partial(read, ADJUST_TYPE="YES")
         encoding, notes = self._encoding(read)
         try:
             table = _read_with(partial(read, where=where, encoding=encoding), "pyogrio" if gml else selection.engine)

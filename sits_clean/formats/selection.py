@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, Protocol
@@ -13,6 +13,9 @@ import pyproj
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column
 from sits_clean.formats.crs import parse_crs
+from sits_clean.formats.delimited import as_numbers
+
+TRUTH = {"true": "1", "false": "0"}
 
 
 class Area(Protocol):
@@ -99,16 +102,37 @@ def bounds_in(area: Area, crs: Any) -> tuple[float, float, float, float]:
     return (west, south, east, north) if west <= east else (-180, south, 180, north)
 
 
+def _by_value(one: str, other: str) -> int:
+    """Order texts by the numbers that they stand for, so that 01 equals 1 and TRUE equals true."""
+    with suppress(ValueError):
+        first, second = (float(TRUTH.get(text.lower(), text)) for text in (one, other))
+        return (first > second) - (first < second)
+    return (one > other) - (one < other)
+
+
+def _for_sql(cells: pd.Series) -> tuple[pd.Series, str]:
+    """A column and its SQL type, such that it compares as in a GeoPackage even if its file holds only text."""
+    if cells.dtype.kind in "biuf":
+        return cells, "NUMERIC"
+    texts = cells.astype("string").str.replace(r"[ T]00:00:00$", "", regex=True)
+    if texts.str.match(r"\d+\.\d*[1-9]0+$").any() and pd.api.types.infer_dtype(cells) != "decimal":
+        return texts, "TEXT"  # as numbers, the codes 1.1 and 1.10 would be one
+    if texts.str.match(r"0\d").any() or texts.str.lower().isin(TRUTH).any():
+        return texts, "TEXT COLLATE by_value"  # LIKE needs the leading zeros
+    numbers, stray = as_numbers(texts)
+    return numbers if texts.str.contains(",").any() and not stray.any() else texts, "NUMERIC"
+
+
 def select_rows(table: pd.DataFrame, where: str | None, source: object) -> pd.DataFrame:
     """Apply an SQL condition to a table that GDAL did not read."""
     if not where:
         return table
-    named = [name for name in table.columns if name.lower() in where.lower() and name != "geometry"]
-    # Numeric affinity lets `year = 2016` match a CSV's text. It would also make one code of 1.1 and 1.10.
-    kinds = {name: "NUMERIC" for name in named if not table[name].astype("string").str.match(r"\d+\.\d*[1-9]0+$").any()}
+    named = {name: _for_sql(table[name]) for name in table if name.lower() in where.lower() and name != "geometry"}
+    columns = pd.DataFrame({name: cells.array for name, (cells, _) in named.items()}, range(len(table)))
     with closing(sqlite3.connect(":memory:")) as database:
+        database.create_collation("by_value", _by_value)
         try:
-            pd.DataFrame(table[named]).reset_index(drop=True).to_sql("t", database, index_label="_row", dtype=kinds)
+            columns.to_sql("t", database, index_label="_row", dtype={name: kind for name, (_, kind) in named.items()})
             return table.iloc[[row for (row,) in database.execute(f"SELECT _row FROM t WHERE {where}")]]
         except sqlite3.Error as error:
             raise bad_condition(source, where, error) from None

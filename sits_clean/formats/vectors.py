@@ -62,6 +62,8 @@ def _shapes(table: pd.DataFrame, source: object) -> np.ndarray:
     if column := match_column(table.columns, "wkt", "geometry", "geom", "the_geom", "wkt_geom", ".geo"):
         cells = table.pop(column).to_numpy(object, na_value=None)
         first = next(filter(None, cells), "")
+        if str(first).upper().startswith("SRID="):  # as PostGIS writes them
+            cells = np.array([cell and cell.partition(";")[2] for cell in cells])
         binary = isinstance(first, bytes) or str(first).startswith(("00", "01"))
         parse = shapely.from_wkb if binary else shapely.from_geojson if "{" in str(first) else shapely.from_wkt
         shapes = parse(cells, on_invalid="ignore" if parse is shapely.from_geojson else "fix")

@@ -17,8 +17,10 @@ from sits_clean.formats.text import require_file
 
 MAX_BYTES = 20_000_000
 NAME_COLUMNS = ("group", "class", "label", "name", "class_name", "classe", "nom", "new", "new_code")
+NAME_WORDS = "name|label|nom|libelle"
 # The row numbers that programs add, and the target of a recoding.
 NO_CODE = re.compile(r"unnamed.*|(f|o|object|row|ogc_f)_?id_?|index|new.*")
+FLAGS = {"", "yes", "no", "y", "n", "true", "false", "x"}
 REMARKS = "note|notes|comment|comments|remark|remarks|reason|source"
 
 
@@ -64,7 +66,7 @@ def _code_column(table: pd.DataFrame, keys: set[str], field: str, path: Path) ->
 
 
 def _holds_words(cells: pd.Series) -> bool:
-    return any(key and not INTEGER.fullmatch(key) for key in map(label_key, cells))
+    return any(key not in FLAGS and not INTEGER.fullmatch(key) for key in map(label_key, cells))
 
 
 def _name_columns(table: pd.DataFrame, code: str, others: list[str]) -> list[str]:
@@ -73,8 +75,10 @@ def _name_columns(table: pd.DataFrame, code: str, others: list[str]) -> list[str
     named = [column for alias in NAME_COLUMNS if (column := match_column(others, alias))]
     at = table.columns.get_loc(code)
     worded = [c for c in [*table.columns[at:], *table.columns[:at]] if c in others and _holds_words(table[c])]
-    worded.sort(key=lambda column: not has_word(column, "name|label|nom|libelle"))
+    worded.sort(key=lambda column: not has_word(column, NAME_WORDS))
     only = others if len(others) == 1 and table.columns.get_loc(others[0]) > at else []
+    if named and named == [match_column(others, "group")]:
+        return named + [column for column in worded if has_word(column, NAME_WORDS)][:1]
     return named or worded[:1] or only
 
 

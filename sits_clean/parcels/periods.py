@@ -19,17 +19,22 @@ YEAR = re.compile(
 )
 # Registers and surveys cover some years. A wider spread is that of the years in which something was planted or built.
 MOST_YEARS = 25
-NO_END = r"(2[1-9]|[3-9]\d)\d\d-.*|.*\b(2999|9999)"
+WHOLE_YEAR = r"(19|20)\d\d"
+NO_END = r"(2[1-9]|[3-9]\d)\d\d-.*|(2999|9999)\d{4}(\.0)?|.*\b(2999|9999)"
 REMEDY = 'Write it as year-month-day, or give `period="none"` if it does not say when the labels hold.'
 
 
-def _years(cells: pd.Series) -> pd.Series | None:
-    """A column as whole years, or None if it holds anything else. 0 stands for a blank."""
+def _year_keys(cells: pd.Series) -> pd.Series:
+    """The cells in one spelling. 0 stands for a blank."""
     texts = cells.astype("string")
     keys = {text: key for text in texts.dropna().unique() if (key := label_key(text)) not in ("", "0", "na")}
-    if not keys or not all(re.fullmatch(r"(19|20)\d\d", key) for key in keys.values()):
-        return None
     return texts.map(keys).astype("string")
+
+
+def _years(cells: pd.Series) -> pd.Series | None:
+    """A column as whole years, or None if it holds anything else."""
+    keys = _year_keys(cells)
+    return keys if keys.notna().any() and keys.dropna().str.fullmatch(WHOLE_YEAR).all() else None
 
 
 def _between(parcels: pd.DataFrame, start: str, end: str) -> pd.DataFrame:
@@ -52,6 +57,13 @@ def _period_columns(parcels: pd.DataFrame) -> list[str]:
             if not (periods["last"] - periods["first"] <= pd.Timedelta(days=1)).mean() > 0.5:
                 return pair
     columns = {name: _years(parcels[name]) for key, name in names.items() if YEAR.fullmatch(key)}
+    for name in (name for name, cells in columns.items() if cells is None):
+        keys = _year_keys(parcels[name]).dropna()
+        if (is_year := keys.str.fullmatch(WHOLE_YEAR)).any() and is_year.mean() > 0.5:
+            raise InputError(
+                f"Column '{name}' holds years, but also '{keys[~is_year].iloc[0]}'. Correct or empty such cells, or "
+                'give `period="none"` if it does not say when the labels hold.'
+            )
     years = {name: cells.dropna().astype(int) for name, cells in columns.items() if cells is not None}
     distinct = list({tuple(cells): name for name, cells in reversed(years.items())}.values())
     if len(distinct) > 1 or any(cells.max() - cells.min() > MOST_YEARS for cells in years.values()):

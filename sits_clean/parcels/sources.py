@@ -14,6 +14,7 @@ import shapely
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column, require_column
 from sits_clean.formats.selection import Selection, known_crs, select_rows
+from sits_clean.formats.tables import table_files
 from sits_clean.formats.vectors import read_vectors, swapped
 from sits_clean.imagery.grid import Grid
 from sits_clean.parcels.identity import shape_ids
@@ -52,6 +53,11 @@ def _each(sources: Reference | Sequence[Reference]) -> list[Reference]:
     if not found:
         raise InputError("No parcels were given. Name a file with `parcels`.")
     return list(found.values())
+
+
+def source_files(sources: Sequence[Path]) -> list[Path]:
+    """The files behind patterns and folders."""
+    return [file for source in _each(sources) for file in table_files(Path(source))]
 
 
 def _layers(source: Reference, settings: ParcelSettings, grid: Grid) -> dict[str, gpd.GeoDataFrame]:

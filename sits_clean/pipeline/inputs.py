@@ -22,6 +22,7 @@ from sits_clean.imagery.opening import open_imagery, unstepped
 from sits_clean.model.predictors import Estimator
 from sits_clean.parcels.footprints import Footprints
 from sits_clean.parcels.reading import read_area, read_parcels, second_file
+from sits_clean.parcels.sources import source_files
 from sits_clean.pipeline.extent import default_area
 from sits_clean.pipeline.resources import table_bytes, within_memory
 from sits_clean.review.decisions import Review, gather_decisions, with_decided_labels
@@ -122,7 +123,8 @@ def earlier_scores(recipe: Recipe, inputs: Inputs) -> pd.Series:
 
 
 def input_files(recipe: Recipe, inputs: Inputs) -> list[Path]:
-    named = [*recipe.parcels, recipe.classes, recipe.dates, recipe.grid, recipe.validation, recipe.map_within]
+    vectors = source_files([*recipe.parcels, *filter(None, [recipe.validation, recipe.map_within])])
+    named = [*vectors, recipe.classes, recipe.dates, recipe.grid]
     paths = [Path(path) for path in [*inputs.info.files, *named, recipe.aoi] if path]
     return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
 

@@ -7,23 +7,25 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
+from sits_clean.errors import InputError, listed
 from sits_clean.export.charts import Chart
 from sits_clean.export.review_style import ReviewStyle
 from sits_clean.export.styles import write_project
 from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, write_training
 from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
+from sits_clean.formats.files import first_bytes
 from sits_clean.formats.geopackage import carry_over_layers, refuse_open, write_further_layer
 from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review, review_files
 from sits_clean.review.decisions import Review
 from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns, noted_samples
-from sits_clean.review.verdicts import scores_are_probabilities, worst_first
+from sits_clean.review.verdicts import FURTHER_COLUMNS, VERDICT_COLUMNS, scores_are_probabilities, worst_first
 from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.workspace import Workspace, read_json
 from sits_clean.settings.stages import Recipe
 
-RECORD = "run.json"
-VECTORS = ("verdicts.csv", "legend.csv", "training.csv", "training.gpkg", REVIEW, "project.qgs")
+RECORD, VERDICTS = "run.json", "verdicts.csv"
+VECTORS = (VERDICTS, "legend.csv", "training.csv", "training.gpkg", REVIEW, "project.qgs")
 MAP = ("landcover.tif", "landcover.tif.aux.xml", "landcover.qml", "confidence.tif", "confidence.qml", "model.npz")
 # What a run replaces or drops. The map's files carry a year if several seasons were mapped.
 MAP_FILE = r"(landcover|confidence|probabilities)(_\d{4})?\.(tif|qml|tif\.aux\.xml)|model\.npz"
@@ -34,6 +36,17 @@ def result_names(recipe: Recipe, with_map: bool) -> list[str]:
     maps = [*MAP, *["probabilities.tif"] * recipe.probabilities] * with_map
     formats = [name for kind in recipe.formats for name in FORMAT_FILES[kind]]
     return [*maps, *VECTORS, *formats, *["report.html"] * recipe.report, RECORD]
+
+
+def refuse_annotated(out: Path) -> None:
+    """Refuse to replace verdicts to which the analyst has added columns in a spreadsheet."""
+    header = first_bytes(out / VERDICTS).decode("utf-8-sig", "replace").partition("\n")[0]
+    names = [name.strip('" \r') for name in re.split("[,;\t]", header)]
+    if added := [name for name in names if name and name not in (*VERDICT_COLUMNS, *FURTHER_COLUMNS)]:
+        raise InputError(
+            f"{out / VERDICTS} has columns of yours ({listed(added)}), which would be lost. Give it another name. "
+            "If it holds decisions, pass it as `review`."
+        )
 
 
 def write_vectors(
@@ -47,7 +60,7 @@ def write_vectors(
     with_map: bool,
 ) -> Review:
     """Write the ``VECTORS``, and return the decisions that went into the review file."""
-    write_delimited(worst_first(parcels), folder / "verdicts.csv")
+    write_delimited(worst_first(parcels), folder / VERDICTS)
     if with_map or not (recipe.out / MAP[0]).exists():  # the legend of a map that stays is its own
         write_delimited(pd.DataFrame(legend), folder / "legend.csv")
     write_training(folder, samples, parcels, legend, recipe.formats, inputs.threads)
@@ -66,6 +79,7 @@ def write_vectors(
 def publish(work: Workspace, with_map: bool) -> None:
     """Move the results into place. Layers that the analyst added stay, and files of options no longer used go."""
     out, written = work.destination.out, {path.name for path in work.staged.iterdir()}
+    refuse_annotated(out)
     for name in ("training.gpkg", REVIEW):
         refuse_open(out / name)
         carry_over_layers(out / name, work.staged / name, [SET_ASIDE_LAYER])

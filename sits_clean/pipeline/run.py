@@ -48,7 +48,7 @@ from sits_clean.pipeline.record import (
     describe_review,
     versions,
 )
-from sits_clean.pipeline.results import RECORD, publish, result_names, write_vectors
+from sits_clean.pipeline.results import RECORD, publish, refuse_annotated, result_names, write_vectors
 from sits_clean.review.evidence import gather_evidence
 from sits_clean.review.verdicts import expected_wrong, parcel_verdicts
 from sits_clean.runtime.memory import release_memory
@@ -188,6 +188,7 @@ def _job(rasters: Rasters, parcels: Parcels, settings: dict[str, Any], progress:
     destination.refuse_finished()
     with timed("reading", "Reading"):
         refuse_open(recipe.out / "training.gpkg")
+        refuse_annotated(recipe.out)
         inputs = open_inputs(recipe, cube, table, estimator)
     # The folder's own review file is read and then replaced, with every decision carried over.
     reviews = [recipe.review] if recipe.review and recipe.review.resolve() != (recipe.out / REVIEW).resolve() else []

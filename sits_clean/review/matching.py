@@ -72,7 +72,7 @@ def _by_id(rows: pd.DataFrame, parcels: pd.DataFrame) -> pd.DataFrame:
     Of the rows that repeat an id, only the first is paired with all of those, which keeps the pairs few.
     """
     found, left = [], rows.reset_index(names="at")
-    ways = (BY_ID, "id", "id"), (BY_ID, "id", "own"), (BY_NUMBER, "number", "number"), (BY_WHOLE, "id", "whole")
+    ways = (BY_ID, "id", "own"), (BY_ID, "id", "id"), (BY_NUMBER, "number", "number"), (BY_WHOLE, "id", "whole")
     for how, key, other in ways:
         targets = pd.DataFrame({key: parcels[other], "row": parcels.index, "placed": parcels["area"].notna()})
         targets, repeated = targets[targets[key] != ""], left[key].duplicated()

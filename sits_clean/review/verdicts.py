@@ -14,6 +14,7 @@ VERDICT_COLUMNS = [
     *("parcel_id", "label", "verdict", "reason", "score", "suggested", "suggested_probability"),
     *("runner_up", "runner_up_probability", "clear_dates", "pixels"),
 ]
+FURTHER_COLUMNS = ("original_label", "own_id")  # where the parcels have them
 DECIDED, RELABELLED = "the analyst's decision", "relabelled: "
 SHORTLISTS = (10, 100, 1000)
 
@@ -95,7 +96,7 @@ def parcel_verdicts(
 
 def worst_first(parcels: gpd.GeoDataFrame) -> pd.DataFrame:
     """The ``VERDICT_COLUMNS`` by falling score, with the parcels that have none at the end."""
-    further = [name for name in ("original_label", "own_id") if name in parcels]
+    further = [name for name in FURTHER_COLUMNS if name in parcels]
     return pd.DataFrame(parcels[VERDICT_COLUMNS + further]).sort_values("score", ascending=False, kind="stable")
 
 
@@ -120,10 +121,11 @@ def scores_are_probabilities(method: str) -> bool:
 def expected_wrong(parcels: pd.DataFrame, method: str) -> dict[str, float]:
     """How many wrong labels to expect among the worst 10, 100 and 1,000 undecided parcels, and among all of them.
 
-    Each is a sum of probabilities, and its key is the number of parcels. Empty where scores are no probabilities.
+    Each is a sum of probabilities, and its key is the number of parcels. Empty where scores are no probabilities,
+    or where no parcel could be compared with another class.
     """
     sums = undecided(parcels[["verdict", "reason", "score"]])["score"].dropna().cumsum().to_numpy()
-    if not (scores_are_probabilities(method) and len(sums)):
+    if not (scores_are_probabilities(method) and len(sums) and parcels["runner_up"].notna().any()):
         return {}
     counts = [*(count for count in SHORTLISTS if count < len(sums)), len(sums)]
     return {str(count): round(float(sums[count - 1]), 1) for count in counts}

@@ -69,6 +69,8 @@ def test_faults_name_the_cause(tmp_path, text, cause):
         ("code,use,comment\n1,yes,ask first\n2,yes,\n3,yes,small fields\n", [1, 2, 3]),
         ("code,name,group,color\n1,oats,NA,NA\n2,rye,#N/A,red\n3,soy,NA,NA\n", ["oats", "rye", "soy"]),
         ("code,name,red,green,blue\n1,oats,,,\n2,rye,,,\n3,soy,,,\n", ["oats", "rye", "soy"]),
+        ("code,crop_name,group\n1,durum,wheat\n2,spelt,wheat\n3,soy,\n", ["wheat", "wheat", "soy"]),
+        ("code,eligible,description\n1,yes,oats\n2,no,rye\n3,yes,soy\n", ["oats", "rye", "soy"]),
         ("culture,code\noats,1\nrye,2\nsoy,3\n", ["oats", "rye", "soy"]),
     ],
 )

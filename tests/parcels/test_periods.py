@@ -18,7 +18,7 @@ def days(table, *period):
         {"from": ["2011-09-01", None], "to": ["2012-08-31", ""]},
         {"Start_Date": ["01/09/2011", None], "END DATE": ["31/08/2012", None]},
         {"validFrom": pd.to_datetime(["2011-09-01", None]), "validTo": ["2012-08-31T00:00:00Z", "9999-12-31"]},
-        {"date_debut": [40787, None], "date_fin": [20120831, None], "year": [2012, 2012]},
+        {"date_debut": [40787, None], "date_fin": [20120831, 99991231], "year": [2012, 2012]},
     ],
 )
 def test_two_columns_of_dates(table):
@@ -76,3 +76,9 @@ def test_each_period_of_a_place_is_a_parcel_of_its_own(scene):
     assert parcels["valid_to"].dt.year.tolist() == table["year"].tolist()
     assert read_parcels(table[::-1], "crop", scene.cube)["parcel_id"].tolist() == parcels["parcel_id"].tolist()[::-1]
     assert "valid_from" not in read_parcels(table, "crop", scene.cube, period="none")
+
+
+@pytest.mark.parametrize("odd", ["unknown", "221"])
+def test_one_odd_cell_does_not_turn_the_years_off(odd):
+    with pytest.raises(InputError, match=f"'year' holds years, but also '{odd}'"):
+        days({"year": ["2020", "2021", odd]})

@@ -3,6 +3,7 @@ import http.server
 import shutil
 import struct
 import threading
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -242,3 +243,61 @@ def test_groups_are_the_chains_of_all_near_pairs(grid, points):
     near = (10 * np.hypot(x - x[:, None], y - y[:, None]) <= 100) & (labels == labels[:, None])
     groups = pd.factorize(read_parcels(table, "crop", grid)["parcel_id"])[0]
     assert groups.tolist() == pd.factorize(connected_components(near)[1])[0].tolist()
+
+
+def test_a_folder_of_districts_in_several_formats(grid, tmp_path):
+    for name, rows in (("north", slice(20)), ("south", slice(20, 40))):
+        (tmp_path / name).mkdir()
+        register()[rows].to_file(tmp_path / name / f"{name}.shp")
+        shutil.make_archive(tmp_path / f"download_{name}", "zip", tmp_path / name)
+    shutil.rmtree(tmp_path / "south")
+    register()[40:].to_file(tmp_path / "east.json", driver="GeoJSON")
+    assert_is_the_register(read_parcels(tmp_path, "crop", grid))
+
+
+def test_a_kmz_and_shapes_as_postgis_writes_them(grid, tmp_path):
+    (tmp_path / "in").mkdir()
+    register().to_crs(4326).to_file(tmp_path / "in/doc.kml", driver="KML")
+    shutil.move(shutil.make_archive(tmp_path / "p", "zip", tmp_path / "in"), tmp_path / "p.kmz")
+    pd.DataFrame({"crop": register()["crop"], "geom": "SRID=32631;" + register().geometry.to_wkt()}).to_csv(
+        tmp_path / "p.csv"
+    )
+    for name in ("p.kmz", "p.csv"):
+        assert_is_the_register(read_parcels(tmp_path / name, "crop", grid))
+
+
+def test_long_ids_and_single_precision_codes_stay_as_written(grid, tmp_path):
+    table = register().assign(field=2021031555000000001 + np.arange(64), crop=np.float32([1.1, 2.3] * 32))
+    table.to_file(tmp_path / "p.shp")
+    assert read_parcels(tmp_path / "p.shp", "crop", grid, id="field")["parcel_id"].tolist() == list(
+        map(str, table["field"])
+    )
+    assert set(read_parcels(table, "crop", grid)["label"]) == {"1.1", "2.3"}
+
+
+def test_a_sheet_that_is_no_table_does_not_stop_the_others(grid, tmp_path):
+    with pd.ExcelWriter(tmp_path / "p.xlsx") as book:
+        register().to_wkt().to_excel(book, sheet_name="fields", index=False)
+        pd.DataFrame([["a", 1, "b", 2]], columns=["code", "n"] * 2).to_excel(book, sheet_name="summary", index=False)
+    assert_is_the_register(read_parcels(tmp_path / "p.xlsx", "crop", grid))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_where_compares_values_whatever_the_format(grid, tmp_path, suffix):
+    columns = {"ha": [10.5, 0.25], "organic": [True, False], "commune": ["01053", "10387"], "month": ["02", "11"]}
+    columns["seen"] = list(pd.to_datetime(["2021-06-01", "2021-03-01"]))
+    table, path = register().assign(**{name: pair * 32 for name, pair in columns.items()}), tmp_path / f"p.{suffix}"
+    {
+        "csv": lambda: table.to_wkt().to_csv(path, sep=";", decimal=",", index=False),
+        "xlsx": lambda: table.to_wkt().to_excel(path, index=False),
+        "parquet": lambda: table.assign(ha=table["ha"].astype(str).map(Decimal)).to_parquet(path),
+    }[suffix]()
+    for where in (
+        "ha > 1",
+        "organic = true",
+        "commune LIKE '01%'",
+        "commune = 1053",
+        "month < 6",
+        "seen > '2021-03-01'",
+    ):
+        assert read_parcels(path, "crop", grid, where=where)["field"].tolist() == list(range(0, 64, 2)), where

@@ -5,6 +5,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyogrio
+import pytest
 from farmland import WRONG, Scene, command, ndvi_of, pixels, refusal, register, reviewed, true_crops
 
 from sits_clean.review.verdicts import VERDICT_COLUMNS
@@ -69,7 +70,7 @@ def test_a_table_replaces_only_its_own_layer(results, tmp_path):
 def test_a_table_of_decisions_in_the_folder_is_not_replaced(scene, results, tmp_path):
     out = shutil.copytree(results, tmp_path / "out")
     pd.read_csv(out / "verdicts.csv").assign(decision="keep").to_csv(out / "verdicts.csv", index=False)
-    assert "never replaced" in refusal(*scene.arguments(out, "--overwrite", "--review", out / "verdicts.csv"))
+    assert "another name" in refusal(*scene.arguments(out, "--overwrite", "--review", out / "verdicts.csv"))
 
 
 def test_a_repeated_flag_adds_files_or_is_refused(scene, tmp_path):
@@ -113,3 +114,30 @@ def test_trusted_labels_of_another_year_are_refused_before_the_work(scene, tmp_p
     assert "--period none" in refusal(*scene.arguments(tmp_path / "out", *flags))
     assert not (tmp_path / "out").exists()
     assert "Overall accuracy 100.0%" in scene.run(tmp_path / "out", *flags, "--period", "none")
+
+
+@pytest.mark.parametrize("given", ["*.gpkg", "."])
+def test_a_register_behind_a_pattern_or_a_folder_is_not_replaced(scene, tmp_path, given):
+    register().to_file(tmp_path / "training.gpkg", layer="parcels")
+    flags = ("--parcels", tmp_path / given, "--label", "crop", "--out", tmp_path, "--overwrite")
+    assert "one of the inputs" in refusal("check", scene.rasters, *flags)
+    assert len(gpd.read_file(tmp_path / "training.gpkg")) == 64
+
+
+def test_results_inside_the_folder_of_parcels_are_not_read_as_parcels(scene, tmp_path):
+    register().to_file(tmp_path / "fields.shp")
+    command("check", scene.rasters, "--parcels", tmp_path, "--label", "crop", "--out", tmp_path / "out", "--no-report")
+    assert "and 64 parcels" in command("check", tmp_path / "out/recipe.toml", "--overwrite")
+
+
+def test_notes_typed_into_the_verdicts_are_not_erased(scene, results, tmp_path):
+    out = shutil.copytree(results, tmp_path / "out")
+    pd.read_csv(out / "verdicts.csv").assign(note="seen").to_csv(out / "verdicts.csv", sep=";", index=False)
+    assert "columns of yours (note)" in refusal(*scene.arguments(out, "--overwrite"))
+
+
+def test_two_codes_that_look_alike_are_not_said_to_be_too_small(tmp_path):
+    said = Scene.write(tmp_path / "in", register().assign(crop=["a", "b"] * 32), ndvi_of(0 * true_crops())).run(
+        tmp_path / "out"
+    )
+    assert "cannot tell these classes apart" in said and "Too few" not in said and "to expect" not in said

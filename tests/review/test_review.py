@@ -266,3 +266,6 @@ def test_a_point_is_decided_by_its_own_id_and_na_is_no_decision(scene, tmp_path)
     assert parcels[["parcel_id", "own_id"]].to_numpy().tolist() == [["a", "a"], ["a", "b"], ["c", "c"]]
     (tmp_path / "visits.csv").write_text("parcel_id,decision\nb,remove\nc,NA\n")
     assert gather_decisions([tmp_path / "visits.csv"], parcels).per_parcel(parcels).tolist() == ["remove", "remove", ""]
+    (tmp_path / "visits.csv").write_text("parcel_id,decision\na,keep\nb,remove\n")
+    with pytest.raises(sits_clean.InputError, match="different decisions"):
+        gather_decisions([tmp_path / "visits.csv"], parcels).per_parcel(parcels)
