@@ -80,12 +80,17 @@ def _lattice(base: Grid, crs: CRS, resolution: float | None) -> Grid:
 def _extent(counts: Counter[Grid], base: Grid, crs: CRS, area: Box | None) -> Box:
     """The bounds of the images on the base's lattice, and of others that show other ground.
 
-    A reprojected copy, or a Landsat scene around a SPOT site, so adds nothing.
+    A reprojected copy, or a coarser scene around a site, so adds nothing.
     """
     boxes = {grid: project_box(grid.bounds, grid.crs, crs) for grid in counts}
     grids = [grid for grid in counts if area is None or _meet(boxes[grid], area)] or [base]
     core = [grid for grid in grids if shift(grid, base)]
-    others = [grid for grid in grids if not any(max(overlap(own, grid)) > 0.8 for own in core)]
+
+    def repeats(own: Grid, grid: Grid) -> bool:
+        surrounded, inside = np.greater(overlap(own, grid), 0.8)
+        return inside or (surrounded and _pixel_area(grid) > 1.6 * _pixel_area(own))
+
+    others = [grid for grid in grids if not any(repeats(own, grid) for own in core)]
     edges = np.array([boxes[grid] for grid in core + others])
     (left, bottom), (right, top) = edges[:, :2].min(axis=0), edges[:, 2:].max(axis=0)
     covered = np.prod(edges[:, 2:] - edges[:, :2], axis=1).sum() if np.isfinite(edges).all() else np.nan

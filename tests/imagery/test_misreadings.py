@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import rasterio
 import xarray as xr
-from imagery.rasters import DAYS, assert_cube, days_of, scene, stored, write, write_series
+from imagery.rasters import DAYS, PLACE, assert_cube, days_of, scene, stored, write, write_series
+from rasterio import Affine
 
 from sits_clean import InputError, open_cube
 from sits_clean.imagery.cube import describe
+from sits_clean.imagery.foreign import as_cube
 from sits_clean.imagery.inventory import inspect_rasters
 
 NDVI, CLOUD = scene()
@@ -238,3 +240,45 @@ def test_a_packed_netcdf_whose_range_is_that_of_the_index(tmp_path):
 def test_a_netcdf_with_time_last_is_refused_for_that(tmp_path):
     netcdf(CLEAR).transpose("lat", "lon", "time").to_netcdf(tmp_path / "ndvi.nc", engine="scipy")
     refused(tmp_path / "ndvi.nc", "order time, y, x")
+
+
+@pytest.mark.parametrize(("name", "cloud", "clear"), [("Fmask", 4, 0), ("Fmask", 2, 5), ("cloudmask", 1, 0)])
+def test_a_mask_that_someone_put_beside_a_products_bands(tmp_path, name, cloud, clear):
+    layers = {"B04": RED + 1000, "B08": NIR + 1000, name: np.where(CLOUD, cloud, clear).astype("uint8")}
+    for band, values in layers.items():
+        write_series(tmp_path, values, f"T31TEJ_{{:%Y%m%d}}T105031_{band}.tif", RECENT)
+    assert_cube(open_cube(tmp_path), CLEAR, RECENT, atol=1e-6)
+
+
+def test_a_probability_gives_way_to_a_mask_of_flags(tmp_path):
+    bands = np.stack([INT, np.where(CLOUD, 9, 4).astype("int16"), INT % 3], axis=1)
+    write_series(tmp_path, bands, "S2_{}.tif", descriptions=["NDVI", "SCL", "MSK_CLDPRB"])
+    assert_cube(open_cube(tmp_path), CLEAR)
+
+
+@pytest.mark.parametrize(("name", "flags"), [("scl", np.where(CLOUD, 9e-4, 4e-4)), ("qc", np.full_like(INT, 4096))])
+def test_flags_that_would_hide_everything_are_asked_about(tmp_path, name, flags):
+    write_series(tmp_path / "ndvi", INT)
+    write_series(tmp_path / "flags", flags, name + "_{}.tif")
+    refused(tmp_path / "ndvi", "the masks hold.*which of these are cloud", masks=tmp_path / "flags")
+
+
+def test_hls_from_appeears_takes_each_sensors_own_near_infrared(tmp_path):
+    sensors = {"L30": {"B04": RED, "B05": NIR}, "S30": {"B04": RED, "B05": RED + 100, "B8A": NIR}}
+    for first, (sensor, bands) in enumerate(sensors.items()):
+        for band, values in (bands | {"Fmask": 64 + 2 * MASK}).items():
+            name = f"HLS{sensor}.020_{band}_doy{{:%Y%j}}_aid0001_31N.tif"
+            write_series(tmp_path, values[first::2], name, DAYS[first::2])
+    assert_cube(open_cube(tmp_path), CLEAR, atol=1e-6)
+
+
+@pytest.mark.parametrize(("coarser", "covered"), [(1, True), (3, False)])
+def test_a_tile_around_another_extends_the_grid_unless_it_is_coarser(tmp_path, coarser, covered):
+    write_series(tmp_path, INT[:, :, :8], "ndvi_west_{:%Y%m%d}.tif")
+    around = PLACE * Affine.translation(-0.5, -0.5) * Affine.scale(coarser)
+    write_series(tmp_path, INT[:4], "ndvi_whole_{:%Y%m%d}.tif", DAYS[:4], transform=around)
+    assert (open_cube(tmp_path).sizes["x"] >= 32) == covered
+
+
+def test_the_coordinate_of_a_mask_does_not_rename_ndvi():
+    assert_cube(as_cube(netcdf(CLEAR).assign_coords(band="scl")), CLEAR)

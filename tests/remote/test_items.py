@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import numpy as np
 import pytest
-from farmland import LEFT, TOP, TRANSFORM
+from farmland import LEFT, TOP, TRANSFORM, write_raster
 from imagery.rasters import assert_cube
 from rasterio.transform import Affine
 from rasterio.warp import transform
@@ -12,6 +12,7 @@ from remote import providers
 from remote.providers import earth_search, save
 
 from sits_clean import InputError, inspect_inputs, open_cube
+from sits_clean.imagery.remote.links import followed
 
 DAYS = [date(2024, 3, 4) + timedelta(31 * month) for month in range(3)]
 RNG = np.random.default_rng(0)
@@ -134,3 +135,30 @@ def test_a_static_catalogue_with_relative_links_and_a_loop(server, place):
 def test_other_json_is_refused(tmp_path, text, finding):
     (tmp_path / "items.json").write_text(text)
     assert finding in inspect_inputs(tmp_path / "items.json").problems[0]
+
+
+def test_level_1_items_are_not_mixed_with_level_2(server, tmp_path):
+    items = series(earth_search, server)
+    # Earth Search links to Level 1 by names that say nothing of the product.
+    names = {"red": "B04.tif", "nir": "B08.tif"}
+    for key, name in names.items():
+        (server.folder / items[0]["assets"][key]["href"].removeprefix(f"{server.url}/")).rename(tmp_path / name)
+    items[0] |= {"id": items[0]["id"].replace("L2A", "L1C"), "assets": {key: {"href": names[key]} for key in names}}
+    with pytest.raises(InputError, match="top of the atmosphere"):
+        open_cube(save(tmp_path / "items.json", items), mask_rule="none")
+
+
+def test_a_saved_selection_of_items_whose_one_asset_has_no_telling_name(tmp_path):
+    items = []
+    for day, values in zip(DAYS, EXPECTED, strict=True):
+        path = write_raster(tmp_path / str(day) / "ndvi.tif", values.astype("float32"))
+        item = providers.item(str(day), "own", day, path, {"asset": {"href": "ndvi.tif", "eo:bands": [{"name": "b1"}]}})
+        items.append(item | {"links": [{"rel": "self", "href": str(path.with_name("item.json"))}]})
+    assert_cube(open_cube(save(tmp_path / "picked.json", items)), EXPECTED, DAYS, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["token", "key", "auth"])
+def test_a_token_goes_only_to_links_on_its_own_server(name):
+    base = f"http://127.0.0.1:1/items.json?{name}=secret&page=2"
+    assert followed(base, "a.tif") == f"http://127.0.0.1:1/a.tif?{name}=secret"
+    assert followed(base, "http://127.0.0.1:2/a.tif") == "http://127.0.0.1:2/a.tif"

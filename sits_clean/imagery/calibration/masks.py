@@ -12,7 +12,7 @@ from sits_clean.imagery.images import Layer, Mask
 from sits_clean.imagery.mask_rules import MaskRule, parse_rule
 from sits_clean.imagery.reading.reader import hidden_pixels, read_day
 
-_REMEDY = "Give `mask_rule`, such as nonzero, zero, scl, 'drop 3,8-10', 'keep 4,5' or 'bits 1,3'."
+_REMEDY = "Give `mask_rule`, such as nonzero, zero, scl, 'drop 3,8-10', 'keep 4,5', 'bits 1,3' or none."
 
 
 def settle_rules(evidence: Evidence, diagnostics: Diagnostics) -> None:
@@ -44,7 +44,11 @@ def _marks_clear(layer: Layer) -> bool:
 
 def _rule_for(values: np.ndarray, named: MaskRule | None, marks_clear: bool, nodata: float | None) -> MaskRule | None:
     flags = set(values.tolist()) - {0, 255, nodata}
-    # Two layouts share each of these names, and their ranges tell them apart.
+    if named and (values != values.round()).any():  # flags that were scaled along with the bands
+        return None
+    # Several layouts share each of these names, and their ranges tell them apart.
+    if named and named.name == "fmask" and max(flags, default=0) == 5:
+        return parse_rule("keep 1,5")  # python-fmask and Digital Earth Australia: land and water
     if named and named.name == "fmask" and max(flags, default=0) > 4:
         return parse_rule("hls")
     if named and named.name == "reliability" and max(flags, default=0) > 3:
@@ -56,7 +60,7 @@ def _rule_for(values: np.ndarray, named: MaskRule | None, marks_clear: bool, nod
         return parse_rule("keep 1" if flags else "zero") if flags <= {1} else None
     if flags == {1} and 0 not in values:  # clouds drawn on an empty background
         return parse_rule("drop 1")
-    return parse_rule("nonzero") if len(flags) <= 1 or (flags <= {1, 2, 3} and 0 in values) else None
+    return parse_rule("nonzero") if not flags or (0 in values and (len(flags) == 1 or flags <= {1, 2, 3})) else None
 
 
 def check_polarity(evidence: Evidence, diagnostics: Diagnostics) -> None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sits_clean.errors import InputError
 from sits_clean.formats.crs import raster_crs
-from sits_clean.formats.names import feature_word
+from sits_clean.formats.names import feature_word, has_word
 from sits_clean.imagery.catalog.files import find_files, is_zarr
 from sits_clean.imagery.catalog.masks import attach_masks, only_masks, require_masks
-from sits_clean.imagery.catalog.roles import index_name, names_of, roles_of, spectral_bands
+from sits_clean.imagery.catalog.roles import PROBABILITIES, index_name, names_of, roles_of, spectral_bands
 from sits_clean.imagery.catalog.scenes import product_bands, scene_images, worth_opening
 from sits_clean.imagery.catalog.series import Timeline, series_images
 from sits_clean.imagery.catalog.stated import apply_stated, as_asset
@@ -58,6 +58,8 @@ def list_images(files: list[File], settings: ImagerySettings, diagnostics: Diagn
     # Masks that the user gives replace those found in other files beside the series.
     stacks = {image.layer.source for image in series}
     found = [layer for layer, role in roles.items() if role == "mask" and (not given or layer.source in stacks)]
+    # A probability needs a threshold, so it gives way to a mask of flags.
+    found = [layer for layer in found if not has_word(" ".join(names_of(layer)[:2]), PROBABILITIES)] or found
     if not series:
         timeline = Timeline({image.layer: image.when for image in scenes}, settings.date_pattern)
     if images:

@@ -40,6 +40,7 @@ def _bands(template: str, **numbers: object) -> dict[str, str]:
     return {band: template.format(number) for band, number in numbers.items()}
 
 
+COMMON_NAMES = {"swir16": "swir1", "swir22": "swir2"}  # where STAC's differ
 _TM = {"blue": 1, "green": 2, "red": 3, "nir": 4, "swir1": 5, "swir2": 7}
 _OLI = {"blue": 2, "green": 3, "red": 4, "nir": 5, "swir1": 6, "swir2": 7}
 _MSI = {"blue": 2, "green": 3, "red": 4, "nir": 8, "swir1": 11, "swir2": 12}
@@ -128,7 +129,8 @@ def _composites(name: str, products: str, reliability: str, fill: tuple[float, .
     return Product(
         f"{name} vegetation indices",
         rf"(?P<scene>{products})[^/]*?(?:\.A|doy|_)(?P<date>\d{{7,8}})(?:0{{6}})?(?!\d)",
-        {"ndvi": "ndvi", "red": "red_reflectance", "nir": "nir_reflectance", "blue": "blue_reflectance"},
+        {"ndvi": "ndvi", "red": "red_reflectance", "nir": "nir_reflectance", "blue": "blue_reflectance"}
+        | {"swir2": "mir_reflectance"},
         {"reliability|summaryqa": reliability},
         1e-4,
         0,
@@ -163,7 +165,7 @@ PRODUCTS = [
     ),
     *_theia("Landsat 5-7", "LANDSAT[57]", _TM, _bands(_FRE, **_TM)),
     *_theia("Landsat 8", "LANDSAT[89]", _OLI, _bands(_FRE, **_OLI)),
-    _muscate("Sentinel-2", "SENTINEL2", _bands(_FRE, **_MSI)),
+    _muscate("Sentinel-2", "SENTINEL2", _bands(_FRE, **_MSI, nir08="8a")),
     replace(
         _sentinel2(rf"MSIL1C_\d{{8}}T\d{{6}}_N(?P<baseline>\d{{4}}).*/{_ESA_FILE}"),
         name="Sentinel-2 Level 1",
@@ -186,6 +188,11 @@ PRODUCTS = [
     ),
     _HLS_L30,
     _HLS_S30,
+    # As AppEEARS names them.
+    *(
+        replace(product, pattern=rf"(?P<scene>HLS{product.name[-3:]})\.\d{{3}}_\w+?_doy(?P<date>\d{{7}})")
+        for product in (_HLS_L30, _HLS_S30)
+    ),
     _force(
         "Sentinel-2", "SEN2[A-D]", blue=1, green=2, red=3, rededge1=4, rededge2=5, rededge3=6, nir=8, swir1=9, swir2=10
     ),
@@ -196,7 +203,8 @@ PRODUCTS = [
         {
             band: _PLANET.format(*at)
             for band, at in {"blue": (2, 1), "green": (4, 2), "red": (6, 3), "nir": (8, 4)}.items()
-        },
+        }
+        | _bands(_PLANET.rpartition("|")[0], green1=3, yellow=5, rededge1=7),
         {"udm2#1": "keep 1"},
         1e-4,
         0,
@@ -229,7 +237,8 @@ class Scene:
     def given_bands(self, names: Iterable[str]) -> "Scene":
         """Earth Engine names HLS images as ESA names its files, so only the bands tell the two apart."""
         text = " ".join(names)
-        if self.product.name == "Sentinel-2" and has_word(text, "fmask") and not has_word(text, "b4_10m|b8_10m|scl"):
+        esa = has_word(text, "b4_10m|b8_10m|scl") or "b04" in text.lower()  # Earth Engine writes B4
+        if self.product.name == "Sentinel-2" and has_word(text, "fmask") and not esa:
             return replace(self, product=_HLS_S30 if has_word(text, "b8|b8a") else _HLS_L30)
         return self
 

@@ -36,6 +36,7 @@ _OTHERS = (
 )
 # Layers that say something about NDVI, and often have it in their names.
 STATISTICS = "std|stdev|stddev|sd|var|variance|count|nobs|anomaly|diff|error|unc|uncertainty|qflag|timegrid"
+PROBABILITIES = "cldprb|snwprb|prob|probability"
 SUMMARIES = "max|maximum|min|minimum|mean|avg|median|sum|amplitude|annual|yearly"
 _COLOUR = re.compile(
     r"(?<![a-z])(?:blue|green|(?:red.?edge|swir)(?:[1-4]|16|22| [1-4])?|red|nir(?:08)?|mir)(?![a-z\d])", re.IGNORECASE

@@ -7,7 +7,7 @@ from pathlib import Path
 from sits_clean.formats.dates import find_stamps
 from sits_clean.formats.names import has_word
 from sits_clean.imagery.catalog.files import read_metadata
-from sits_clean.imagery.catalog.products import Product, Scene, recognise, scene_in
+from sits_clean.imagery.catalog.products import COMMON_NAMES, Product, Scene, recognise, scene_in
 from sits_clean.imagery.catalog.roles import STATISTICS
 from sits_clean.imagery.diagnostics import Diagnostics
 from sits_clean.imagery.grid import overlap
@@ -21,7 +21,7 @@ def _words(product: Product, band: str) -> str:
     if band.isascii() and band.isdigit():
         stacks = [f"{word.partition('#')[0]}#{band}" for word in product.bands.get("red", "").split("|") if "#" in word]
         return "|".join([*stacks, _words(product, f"b{band}"), f"band{band}"])
-    return product.bands.get(band.lower()) or f"{band}_10m|{band}_20m|fre_{band}|{band}"
+    return product.bands.get(COMMON_NAMES.get(band.lower(), band.lower())) or f"{band}_10m|{band}_20m|fre_{band}|{band}"
 
 
 def _needed(product: Product, settings: ImagerySettings) -> list[str]:
@@ -45,6 +45,13 @@ def _first_present(words: str, files: list[File]) -> str:
     return next((word for word in _bare(words).split("|") if any(has_word(file.stem, word) for file in files)), "")
 
 
+def _own_masks(product: Product, names: list[str]) -> str:
+    """The words for masks that someone else has put beside a product's files. Vague ones count if it has none."""
+    provided = _bare(*product.masks, *product.fallback)
+    words = ["cloud_mask", "fmask", *["cloud", "clouds", "mask"] * (not has_word(" ".join(names), provided))]
+    return "|".join(word for word in words if not has_word(word, provided))
+
+
 def worth_opening(files: list[File], settings: ImagerySettings) -> list[File]:
     """The files less the scenes outside the period and the many bands of a product that nothing needs."""
     scenes = _by_scene(files)
@@ -58,6 +65,7 @@ def worth_opening(files: list[File], settings: ImagerySettings) -> list[File]:
         bands = _bare(*wanted[: len(wanted) - len(product.masks) - len(product.fallback)])
         if any(has_word(file.stem, bands) for file in members):
             words = _bare(*wanted) * (len(scenes) == 1 or settings.includes(scene.day))
+            words += f"|ndvi|{_own_masks(product, [file.stem for file in members])}" * bool(words)
             unused.update(file for file in members if not has_word(file.stem, words))
     return [file for file in files if file not in unused]
 
@@ -75,6 +83,7 @@ def product_bands(files: list[File], layers: list[Layer], settings: ImagerySetti
         ]
         for scene, texts in names.items()
         if settings.includes(scene.day)
+        and has_word(" ".join(texts), _bare(scene.product.bands.get("ndvi", ""), _needed(scene.product, settings)[0]))
     )
     return list(filter(None, found))
 
@@ -118,7 +127,11 @@ def scene_images(
         ndvi = [] if settings.red or settings.nir else _select(plain, product.bands.get("ndvi", ""))
         anchors = ndvi or _select(members, red)
         if anchors or _select(members, nir) or not plain:
-            claimed.update(members)
+            names = {one: f"{one.source.file.stem} {one.description}" for one in members}
+            added = _own_masks(product, list(names.values()))
+            claimed.update(one for one in members if one.source.count > 1 or not has_word(names[one], added))
+            if anchors and not ndvi and (ready_made := _select(plain, "ndvi")):
+                diagnostics.note("Skipped, as NDVI is computed from the bands: {}.", *ready_made)
         if not settings.includes(scene.day):
             continue
         if not anchors and (lone := _select(members, nir)):

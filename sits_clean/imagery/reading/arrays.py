@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.crs import raster_crs
 from sits_clean.formats.dates import find_stamps, read_series
-from sits_clean.formats.names import natural_order
+from sits_clean.formats.names import has_word, natural_order
 from sits_clean.imagery.grid import grid_of
 from sits_clean.imagery.images import File, Layer, Source, cf_limits
 
@@ -85,6 +85,8 @@ def variables(data: xr.DataArray | xr.Dataset) -> dict[str, xr.DataArray]:
     array = _arranged(data)
     if array.sizes.get("band", 1) == 1:
         name = next((name for name in np.ravel(data.coords.get("band", [])).tolist() if isinstance(name, str)), None)
+        # A band that only served to compute or to mask NDVI leaves its coordinate behind.
+        name = None if has_word(str(data.name), "ndvi") else name
         return {name or str(data.name or ""): array.squeeze("band", drop=True) if "band" in array.dims else array}
     return {str(band): array.isel(band=at, drop=True) for at, band in enumerate(array["band"].to_numpy())}
 

@@ -12,14 +12,13 @@ import pystac
 import shapely
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.catalog.products import Scene, recognise
+from sits_clean.imagery.catalog.products import COMMON_NAMES, Scene, recognise
 from sits_clean.imagery.grid import Box
 from sits_clean.imagery.images import Asset, File, Stated
 from sits_clean.imagery.remote.links import Link, followed, is_web
 from sits_clean.settings.locations import is_remote, public
 
 _PREVIEWS = {"thumbnail", "overview", "visual", "browse", "rendered_preview", "preview"}
-_COMMON_NAMES = {"swir16": "swir1", "swir22": "swir2"}
 _TILE = ("grid:code", "s2:mgrs_tile", "landsat:wrs_path", "landsat:wrs_row", "proj:epsg", "proj:code")
 _BASELINE = ("s2:processing_baseline", "processing:version")
 _PROCESSED = ("s2:generation_time", "processing:datetime")
@@ -50,6 +49,9 @@ class Item:
         for link in feature.get("links") or []:
             if link.get("rel") == "self" and (is_web(link["href"]) or not is_remote(link["href"])):
                 base, origin = base if origin else followed(base, link["href"]), followed(base, link["href"])
+        # In a saved selection of items, relative links still lead from where each item lies.
+        if not is_remote(base) and not any(Path(followed(base, one.href)).exists() for one in item.assets.values()):
+            base = origin if origin and not is_remote(origin) else base
         assets = {
             key: (followed(base, asset.href), _bands(item.properties, asset.extra_fields))
             for key, asset in item.assets.items()
@@ -90,6 +92,9 @@ class Item:
         """The product, going by the names of the files or else by that of the item."""
         names = [*(Path(public(href)).as_posix() for href, _ in self.assets.values()), f"{self.id}_B4"]
         scene = next(filter(None, map(recognise, names)), None)
+        if scene is None and re.search(r"^S2.*L1C|sentinel.2.l1c", f"{self.id} {self.collection}"):
+            scene = recognise("MSIL1C_20200101T000000_N0000/T00AAA_20200101T000000")
+            scene = scene and replace(scene, baseline=None)
         if scene is None and {*self.properties} & {"s2:processing_baseline", *_OFFSET_APPLIED}:
             scene = recognise(f"S2A_00AAA_{self.day:%Y%m%d}_0_L2A")
         if scene is None:
@@ -115,12 +120,18 @@ class Item:
         if self.scene and recognise(path.as_posix()):
             return path.stem
         common = bands[0].name if len(bands) == 1 and bands[0].name else key
+        if (
+            not self.scene
+            and key.lower() in ("asset", "data", "image")
+            and re.fullmatch(r"b1|asset|data|image", common)
+        ):
+            return path.stem  # the item says nothing
         if not self.scene:
             return key if common.lower() in key.lower() else f"{key}_{common}"
         words = self.scene.product.bands
         if re.fullmatch(r"(sr_)?b\d\d?a?(_\d\dm)?", key, re.IGNORECASE):
             return key
-        common = key if key in words else _COMMON_NAMES.get(common, common)
+        common = key if key in words else COMMON_NAMES.get(common, common)
         return words.get("nir" if common == "nir08" and common not in words else common, key).split("|")[0]
 
     def _stated(self, band: dict[str, Any]) -> Stated:

@@ -22,6 +22,8 @@ _SIGNATURE = re.compile(
     r"|x-(?:amz|goog)-.*|s[eiprstv]|s[rip][pt]|spr|ss|sk[a-z]+)=",
     re.IGNORECASE,
 )
+# On some servers `key` names a file, so it is passed on but stays a part of a file's identity.
+_PASSED_ON = re.compile(f"{_SIGNATURE.pattern}|(?:auth|key|auth.?key)=", re.IGNORECASE)
 
 
 def is_web(location: str) -> bool:
@@ -58,7 +60,7 @@ def followed(base: str, href: str) -> str:
         )
     if (there.scheme, there.hostname, there.port) == (here.scheme, here.hostname, here.port):
         own = list(filter(None, there.query.split("&")))
-        tokens = [] if any(map(_SIGNATURE.match, own)) else filter(_SIGNATURE.match, here.query.split("&"))
+        tokens = [] if any(map(_PASSED_ON.match, own)) else filter(_PASSED_ON.match, here.query.split("&"))
         there = there._replace(netloc=there.netloc if there.username else here.netloc, query="&".join([*own, *tokens]))
     return there.geturl()
 
