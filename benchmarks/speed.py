@@ -4,7 +4,7 @@
 
 Sections: peers, commands, files, scaling, startup, cluster, tile; by default all. Each command is a fresh process on
 every core, timed from start to exit, and its best time counts. Exits with 1 if a target is missed. The scenes take
-8 GB in the work folder.
+12 GB in the work folder.
 """
 
 import argparse
@@ -233,10 +233,19 @@ def tile(options):
         cost(product("check", out, *inputs(scene))),
         cost(product("run", out, *inputs(with_dates(scene, 70)))),
     )
+    products = sentinel2_products(scene)
+    on_products = {
+        "Merely decoding 12 products in JPEG 2000": cost([sys.executable, "-c", DECODE, products]),
+        "`inspect` on them": cost([*PRODUCT, "inspect", products]),
+        "`run` on them": cost(product("run", out, *inputs(scene, [products]))),
+    }
     table(
         ["10,980² pixels, 200,000 parcels", "Cost"],
-        [("`run`, 23 dates", run), ("`run`, 70 dates", longer), ("`check`, 23 dates", check)],
+        [("`run`, 23 dates", run), ("`run`, 70 dates", longer), ("`check`, 23 dates", check), *on_products.items()],
     )
+    decoding, inspect, whole = (one.seconds for one in on_products.values())
+    target("run on products, times their decoding", whole / decoding, at_most=1.7)
+    target("inspect on products, times their decoding", inspect / decoding, at_most=0.15)
     target("peak memory, GB", max(run.gigabytes, longer.gigabytes, check.gigabytes), at_most=1.5)
     target("check, times run", check.seconds / run.seconds, at_most=0.5)
     target("report, MB", report / 1e6, at_most=10)
