@@ -129,12 +129,14 @@ def align(
     empty: Sequence[str] = (),
     years: int | None = None,
     nearest: bool = False,
+    needed: slice = np.s_[:],
     source: str = "The imagery",
 ) -> Alignment:
     """Find the wanted bands and dates in the offered series, whose ``empty`` steps have been left out.
 
     The wanted dates are moved by whole ``years``, by default into the one season that the series covers, and the series
     is interpolated to them. With ``nearest``, images that lie close to every date stand for them instead.
+    Only the ``needed`` dates must be covered.
     """
     bands, offered_bands = list(wanted.columns), list(offered.columns)
     if not set(bands) <= set(offered_bands):
@@ -151,7 +153,7 @@ def align(
     if wanted.dated and offered.dated:
         if (dates[1:] <= dates[:-1]).any():
             raise InputError("The model's features repeat a date within a band. Train it on one column a date.")
-        dates = years_later(dates, _the_season(dates, held, source) if years is None else years)
+        dates = years_later(dates, _the_season(dates[needed], held, source) if years is None else years)
         period, close = (dates[0].item(), dates[-1].item()), _close_images(dates, every) if nearest else None
         steps = held[(held >= dates[0] - REACH) & (held <= dates[-1] + REACH)] if close is None else close
         if close is None and not np.array_equal(steps, dates):

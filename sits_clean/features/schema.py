@@ -54,7 +54,9 @@ def dated_columns(names: Sequence[str], short: bool = True) -> dict[str, tuple[s
     culprits = [f"Column '{name}'" for name in stamps]
     days = read_series([found[0] for found in stamps.values()], culprits, "Name the columns like 2021-03-25.")
     undated = (re.sub("|".join(re.escape(s.text) for s in found), " ", name.lower()) for name, found in stamps.items())
-    return dict(zip(stamps, zip(map(_band, undated), days, strict=True), strict=True))
+    dated = dict(zip(stamps, zip(map(_band, undated), days, strict=True), strict=True))
+    repeated = len(set(dated.values())) < len(dated)
+    return {} if repeated and not any(found[0].full for found in stamps.values()) else dated
 
 
 @dataclass(frozen=True)

@@ -184,6 +184,11 @@ def month_steps(names: Sequence[str]) -> dict[str, tuple[int, int]]:
     return {name: (MONTHS[match["m"]], int(match["d"])) for name, match in matches.items() if match}
 
 
+def are_years(numbers: Sequence[int]) -> bool:
+    """Whether the numbers beside some months are a few years in a row, and not days or halves of a month."""
+    return 1 < len(set(numbers)) == max(numbers) - min(numbers) + 1 <= 4 and min(numbers) >= 10
+
+
 def name_shape(name: str) -> str:
     """What the names of one series share: the name with ``#`` for each number and month."""
     parts = re.split(r"(\d+|[^\W\d_]+)", name.lower())

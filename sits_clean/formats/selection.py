@@ -1,9 +1,11 @@
 """Which part of a file to read: its layer, its rows and its area."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
+from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any, Protocol
 
@@ -13,9 +15,9 @@ import pyproj
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column
 from sits_clean.formats.crs import parse_crs
-from sits_clean.formats.delimited import as_numbers
 
 TRUTH = {"true": "1", "false": "0"}
+NUMBER, MIDNIGHT = re.compile(r"-?\d+([.,]\d+)?"), re.compile("[ T]00:00:00$")
 
 
 class Area(Protocol):
@@ -103,24 +105,23 @@ def bounds_in(area: Area, crs: Any) -> tuple[float, float, float, float]:
 
 
 def _by_value(one: str, other: str) -> int:
-    """Order texts by the numbers that they stand for, so that 01 equals 1 and TRUE equals true."""
-    with suppress(ValueError):
-        first, second = (float(TRUTH.get(text.lower(), text)) for text in (one, other))
-        return (first > second) - (first < second)
-    return (one > other) - (one < other)
+    """Order texts by what they stand for: 01 equals 1, 1,5 equals 1.5, TRUE equals true, and a day its midnight."""
+    texts = [TRUTH.get(text.lower()) or MIDNIGHT.sub("", text) for text in (one, other)]
+    first, second = (Decimal(t.replace(",", ".")) for t in texts) if all(map(NUMBER.fullmatch, texts)) else texts
+    return (first > second) - (first < second)  # type: ignore[operator]
 
 
 def _for_sql(cells: pd.Series) -> tuple[pd.Series, str]:
     """A column and its SQL type, such that it compares as in a GeoPackage even if its file holds only text."""
     if cells.dtype.kind in "biuf":
         return cells, "NUMERIC"
-    texts = cells.astype("string").str.replace(r"[ T]00:00:00$", "", regex=True)
-    if texts.str.match(r"\d+\.\d*[1-9]0+$").any() and pd.api.types.infer_dtype(cells) != "decimal":
+    texts = cells.astype("string")
+    distinct = texts.dropna().drop_duplicates()
+    if distinct[distinct.str.fullmatch(r"\d+[.,]\d*[1-9]0*")].str.rstrip("0").duplicated().any():
         return texts, "TEXT"  # as numbers, the codes 1.1 and 1.10 would be one
-    if texts.str.match(r"0\d").any() or texts.str.lower().isin(TRUTH).any():
-        return texts, "TEXT COLLATE by_value"  # LIKE needs the leading zeros
-    numbers, stray = as_numbers(texts)
-    return numbers if texts.str.contains(",").any() and not stray.any() else texts, "NUMERIC"
+    # SQLite would drop leading zeros, which LIKE needs, and knows no decimal commas, truth values or dates.
+    special = distinct.str.match(r"(?i)0\d|-?\d+,\d+$|true$|false$|\d{4}-\d\d-").any()
+    return texts, "TEXT COLLATE by_value" if special else "NUMERIC"
 
 
 def select_rows(table: pd.DataFrame, where: str | None, source: object) -> pd.DataFrame:

@@ -153,7 +153,10 @@ def _results(record: Path) -> list[Path]:
 def _adds_shapes(file: Path, members: list[Path]) -> bool:
     """Whether a file is GeoJSON, or an archive of vector files that do not lie unpacked among the ``members``."""
     if file.suffix.lower() in ARCHIVE_SUFFIXES:
-        names = archived_names(file) - {member.name for member in members}
+        try:
+            names = archived_names(file) - {member.name for member in members}
+        except READ_ERRORS:
+            raise InputError(f"{file} cannot be unpacked, and may hold parcels. Copy it again, or move it.") from None
         return any(Path(name).suffix.lower() in VECTOR_SUFFIXES for name in names)
     return file.suffix.lower() == ".json" and b'"FeatureCollection"' in first_bytes(file)
 

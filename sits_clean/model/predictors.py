@@ -128,6 +128,8 @@ def _number_class_weights(estimator: Any, classes: list) -> None:
     for name, weights in getattr(estimator, "get_params", dict)().items():
         if name.endswith("class_weight") and isinstance(weights, dict):
             by_key = {label_key(label): weight for label, weight in weights.items()}
+            if by_key.keys().isdisjoint(map(label_key, classes)):
+                raise InputError(f"`{name}` names none of the classes. Give it their labels: {listed(classes)}.")
             estimator.set_params(**{name: {at: by_key.get(label_key(label), 1) for at, label in enumerate(classes)}})
 
 

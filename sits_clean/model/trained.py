@@ -77,11 +77,18 @@ class Model:
                 f"{'The model was trained on' if offered.scale else source + ' holds'} values of an unknown scale, "
                 "not NDVI from -1 to 1. Give a table in those units, such as `sits-clean sample` writes."
             )
-        if self.nearest_dates:  # they called any index NDVI
+        needed = slice(None)
+        if self.nearest_dates:
+            # They could have dates beyond the first and last image, on which every profile stands still.
+            moves = np.flatnonzero(np.diff(self.envelope.prototypes[:, : len(self.schema.time())]).any(axis=0))
+            needed = slice(moves[0], moves[-1] + 2) if len(moves) else needed
+            # They called any index NDVI.
             offered = replace(
                 offered, bands=tuple("ndvi" if band == offered.bands[0] else band for band in offered.bands)
             )
-        alignment = align(self.schema, offered, empty=empty, years=years, nearest=self.nearest_dates, source=source)
+        alignment = align(
+            self.schema, offered, empty=empty, years=years, nearest=self.nearest_dates, needed=needed, source=source
+        )
         return replace(alignment, longest_gap=self.longest_gap)
 
     def predict_proba(self, samples: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from sits_clean.formats.text import require_file
 
 MAX_BYTES = 20_000_000
 NAME_COLUMNS = ("group", "class", "label", "name", "class_name", "classe", "nom", "new", "new_code")
-NAME_WORDS = "name|label|nom|libelle"
+NAME_LIKE = re.compile(r"(crop|class|cover|culture)[ _]?(name|label)|(nom|libelle).*", re.IGNORECASE)
 # The row numbers that programs add, and the target of a recoding.
 NO_CODE = re.compile(r"unnamed.*|(f|o|object|row|ogc_f)_?id_?|index|new.*")
 FLAGS = {"", "yes", "no", "y", "n", "true", "false", "x"}
@@ -53,7 +53,8 @@ def _code_column(table: pd.DataFrame, keys: set[str], field: str, path: Path) ->
     """Of the columns that list about as many of the labels as any, the one named as their code, or the first."""
     matches = {name: len(keys.intersection(map(label_key, table[name]))) for name in table.columns}
     listing = [name for name in matches if matches[name] >= max(matches.values()) / 2]
-    listing = [name for name in listing if not NO_CODE.fullmatch(folded(name))] or listing
+    proper = [name for name in listing if not NO_CODE.fullmatch(folded(name))]
+    listing = proper if max(matches.values()) in map(matches.get, proper) else listing
     coded = [name for name in listing if re.search("code|value", name, re.IGNORECASE)]
     others = [name for name in listing if folded(name) not in ("id", "no", "n")]
     best = match_column(listing, field, "code") or max(coded or others or listing, key=matches.__getitem__)
@@ -75,10 +76,10 @@ def _name_columns(table: pd.DataFrame, code: str, others: list[str]) -> list[str
     named = [column for alias in NAME_COLUMNS if (column := match_column(others, alias))]
     at = table.columns.get_loc(code)
     worded = [c for c in [*table.columns[at:], *table.columns[:at]] if c in others and _holds_words(table[c])]
-    worded.sort(key=lambda column: not has_word(column, NAME_WORDS))
+    worded.sort(key=lambda column: not (NAME_LIKE.fullmatch(column) or folded(column) == "category"))
     only = others if len(others) == 1 and table.columns.get_loc(others[0]) > at else []
     if named and named == [match_column(others, "group")]:
-        return named + [column for column in worded if has_word(column, NAME_WORDS)][:1]
+        return named + [column for column in worded if NAME_LIKE.fullmatch(column)][:1]
     return named or worded[:1] or only
 
 

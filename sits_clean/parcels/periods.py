@@ -59,7 +59,8 @@ def _period_columns(parcels: pd.DataFrame) -> list[str]:
     columns = {name: _years(parcels[name]) for key, name in names.items() if YEAR.fullmatch(key)}
     for name in (name for name, cells in columns.items() if cells is None):
         keys = _year_keys(parcels[name]).dropna()
-        if (is_year := keys.str.fullmatch(WHOLE_YEAR)).any() and is_year.mean() > 0.5:
+        is_year = keys.str.fullmatch(WHOLE_YEAR)
+        if is_year.any() and is_year.mean() > 0.5 and int(keys[is_year].max()) - int(keys[is_year].min()) <= MOST_YEARS:
             raise InputError(
                 f"Column '{name}' holds years, but also '{keys[~is_year].iloc[0]}'. Correct or empty such cells, or "
                 'give `period="none"` if it does not say when the labels hold.'

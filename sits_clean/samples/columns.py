@@ -12,7 +12,7 @@ from sits_clean.errors import InputError, listed
 from sits_clean.features.schema import dated_columns
 from sits_clean.formats.columns import folded
 from sits_clean.formats.date_cells import mostly_dates
-from sits_clean.formats.dates import MONTHS, find_stamps, month_steps, name_shape
+from sits_clean.formats.dates import MONTHS, are_years, find_stamps, month_steps, name_shape
 from sits_clean.formats.delimited import as_numbers
 from sits_clean.formats.names import natural_order
 
@@ -113,12 +113,13 @@ def _places_in_series(name: str) -> list[tuple[str, int]]:
 def _days_without_year(names: Sequence[str]) -> dict[str, int]:
     """The steps of names with a month and a day or a short year, such as ``25-Mar``, ``Nov-20`` or ``NDVI_03_25``."""
     found = month_steps(names)
-    if found and np.ptp([number for _, number in found.values()]) == 1:  # two years
+    if are_years([number for _, number in found.values()]):
         return {name: 100 * year + month for name, (month, year) in found.items()}
     pairs = {name: re.fullmatch(r"(?i)(?:ndvi)?[-_. ]?(\d\d?)[-_./](\d\d?)", name) for name in names}
     numbers = {name: (int(pair[1]), int(pair[2])) for name, pair in pairs.items() if pair}
     if not found and numbers:
-        day_first = max(first for first, _ in numbers.values()) > 12
+        firsts = [first for first, _ in numbers.values()]
+        day_first = max(firsts) > 12 and not are_years(firsts)
         found = {name: (second, first) if day_first else (first, second) for name, (first, second) in numbers.items()}
     return {name: 100 * month + day for name, (month, day) in found.items()}
 
@@ -165,7 +166,11 @@ def series_columns(table: pd.DataFrame) -> list[str]:
     )
     # A date without any value stays, so that the profile keeps its length.
     steps = [name for name in candidates if _is_numeric(table[name]) or table[name].isna().all()]
-    if len(dated := dated_columns(steps)) >= 2:
+    if len(dated := dated_columns(steps, short=False)) >= 2:
+        return list(dated)
+    # Months do not displace a numbered series, since they may be those of the weather.
+    dated = dated_columns(steps)
+    if dated and all(len(names) < SERIES for names in _series([name for name in steps if name not in dated]).values()):
         return list(dated)
     series = _series(steps)
     toolbox = series.get("value_#") or series.get("band_#")

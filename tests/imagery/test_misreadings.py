@@ -282,3 +282,14 @@ def test_a_tile_around_another_extends_the_grid_unless_it_is_coarser(tmp_path, c
 
 def test_the_coordinate_of_a_mask_does_not_rename_ndvi():
     assert_cube(as_cube(netcdf(CLEAR).assign_coords(band="scl")), CLEAR)
+
+
+def test_a_composite_that_fills_a_gap_is_a_date_of_the_series(tmp_path):
+    write_series(tmp_path, INT[1:], days=DAYS[1:])
+    write(tmp_path / f"ndvi_{DAYS[0]:%Y%m%d}_median.tif", INT[0])
+    assert_cube(open_cube(tmp_path), NDVI)
+
+
+def test_numbered_months_may_span_more_than_a_year(tmp_path):
+    write_series(tmp_path, INT, "ndvi_{}.tif", ["1_Sep", "2_Jan", "3_May", "4_Sep", "5_Jan", "6_May"])
+    assert_cube(open_cube(tmp_path), NDVI, None)

@@ -71,6 +71,8 @@ def test_faults_name_the_cause(tmp_path, text, cause):
         ("code,name,red,green,blue\n1,oats,,,\n2,rye,,,\n3,soy,,,\n", ["oats", "rye", "soy"]),
         ("code,crop_name,group\n1,durum,wheat\n2,spelt,wheat\n3,soy,\n", ["wheat", "wheat", "soy"]),
         ("code,eligible,description\n1,yes,oats\n2,no,rye\n3,yes,soy\n", ["oats", "rye", "soy"]),
+        ("code,crop,latin_name\n1,oats,Avena\n2,rye,Secale\n3,soy,\n", ["oats", "rye", "soy"]),
+        ("index,name,group_id\n1,oats,1\n2,rye,1\n3,soy,2\n", ["oats", "rye", "soy"]),
         ("culture,code\noats,1\nrye,2\nsoy,3\n", ["oats", "rye", "soy"]),
     ],
 )

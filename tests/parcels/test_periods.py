@@ -42,6 +42,7 @@ def test_a_column_of_years(name):
         {"from": [12], "to": [13]},
         {"start": ["2021-05-03T10:02:00"], "end": ["2021-05-03T10:09:00"]},
         {"year": [3]},
+        {"year": ["1950", "2005", "unknown"]},
     ],
 )
 def test_other_columns_are_no_period(table):

@@ -293,7 +293,8 @@ def test_where_compares_values_whatever_the_format(grid, tmp_path, suffix):
         "parquet": lambda: table.assign(ha=table["ha"].astype(str).map(Decimal)).to_parquet(path),
     }[suffix]()
     for where in (
-        "ha > 1",
+        "ha > 9",
+        "seen >= '2021-06-01 00:00:00'",
         "organic = true",
         "commune LIKE '01%'",
         "commune = 1053",

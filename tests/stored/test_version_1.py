@@ -54,3 +54,12 @@ def test_the_recipe_runs_and_the_review_binds(stored):
         assert after[column].dropna().to_dict() == before[column].dropna().to_dict()
     assert after["verdict"].iloc[:3].tolist() == ["removed", "kept", "kept"]
     assert after["label"].iloc[2] == "Silage corn"
+
+
+def test_a_model_whose_steps_began_before_its_imagery_still_maps_that(stored):
+    cube, model = sits_clean.open_cube("scene/ndvi", masks="scene/clouds"), sits_clean.load_model("reviewed/model.npz")
+    with pytest.raises(sits_clean.InputError, match="lacks part"):
+        sits_clean.classify(cube[2:], model)
+    # Release 0.1.1 gave such steps the value of the first image.
+    model.envelope.prototypes[:, :2] = model.envelope.prototypes[:, [2]]
+    assert sits_clean.classify(cube[2:], model)["landcover"].any()

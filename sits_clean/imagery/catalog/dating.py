@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.date_list import DateList
-from sits_clean.formats.dates import Stamp, find_stamps, month_steps, read_series, shared_readings
+from sits_clean.formats.dates import Stamp, are_years, find_stamps, month_steps, read_series, shared_readings
 from sits_clean.imagery.catalog.products import recognise
 from sits_clean.imagery.grid import Grid, overlap
 from sits_clean.imagery.images import Layer
@@ -112,7 +112,8 @@ def refuse_unclear_order(layers: list[Layer]) -> None:
         return
     months, numbers = zip(*found.values(), strict=True)
     turns = sum(later < earlier for earlier, later in pairwise([*months, months[0]]))
-    if turns > 1 or max(numbers) - min(numbers) == 1:
+    counted = all(later == earlier + 1 for earlier, later in pairwise(numbers))
+    if not counted and (turns > 1 or are_years(numbers)):
         raise InputError(
             f"{listed(stems, 3)}: these names have months but no full dates, so their order is unclear. "
             "Give `date_pattern`, such as %b%y, or a list of dates with `dates`."

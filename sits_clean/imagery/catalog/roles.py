@@ -108,7 +108,7 @@ def role_of(layer: Layer) -> str:
 def roles_of(layers: list[Layer], remote: bool = False) -> dict[Layer, str]:
     """Each layer's role. Where a file's bands have names and one is NDVI, the file's name says nothing of the rest."""
     roles = dict(zip(layers, concurrently(role_of, layers, remote), strict=True))
-    labelled = {layer.source for layer in layers if has_word(layer.description, "ndvi")}
+    labelled = {layer.source for layer in layers if re.search(r"(?i)(?<![a-z])ndvi[\W\d_]*$", layer.description)}
     for layer in layers:
         own_name = any(word.isalpha() and word not in MONTHS for word in tokens(layer.description))
         if roles[layer] == "ndvi" and layer.source in labelled and own_name and not has_word(layer.description, "ndvi"):

@@ -125,12 +125,18 @@ def _sentinel2_bands(layers: list[Layer], roles: dict[Layer, str]) -> tuple[list
 
 
 def _without_statistics(layers: list[Layer]) -> list[Layer]:
-    """Layers less those that a word sets apart: ndvi_std from at least as many others, and ndvi_max from far more."""
+    """Layers less those that a word sets apart: ndvi_std from at least as many others, or a season's ndvi_max."""
     words = {layer: _words(layer) for layer in layers}
     counts = Counter(word for found in words.values() for word in found)
     marks = {word for word, count in counts.items() if count <= len(layers) / 2 and has_word(word, STATISTICS)}
-    marks |= {word for word, count in counts.items() if count <= len(layers) / 4 and has_word(word, SUMMARIES)}
-    return [layer for layer in layers if marks.isdisjoint(words[layer])] or layers
+    rare = {word for word, count in counts.items() if count <= len(layers) / 4 and has_word(word, SUMMARIES)}
+
+    def sums_up_a_season(layer: Layer) -> bool:
+        days = [min(stamp.readings.values()) for stamp in find_stamps(layer.source.file.stem)]
+        return bool(days) and (max(days) - min(days)).days > 100
+
+    kept = [layer for layer in layers if rare.isdisjoint(words[layer]) or not sums_up_a_season(layer)]
+    return [layer for layer in kept if marks.isdisjoint(words[layer])] or layers
 
 
 def _main_bands(
@@ -249,8 +255,9 @@ def _refuse_twins(images: list[Image]) -> None:
         for other in rest
         if other.grid == first.grid and _words(other.layer) != _words(first.layer)
     }
+    kinds = f"{STATISTICS}|{SUMMARIES}"
     for one, other in twins.values():
-        if len(twins) > max(2, len(days) / 2) or has_word(" ".join(_words(one) ^ _words(other)), STATISTICS):
+        if len(twins) > max(2, len(days) / 2) or has_word(" ".join(_words(one) ^ _words(other)), kinds):
             raise InputError(
                 f"{len(twins)} of {len(days)} dates have two kinds of image, such as {one.source.file.path} and "
                 f"{other.source.file.path}. Select the NDVI with a glob or its own folder, or name two bands with "
