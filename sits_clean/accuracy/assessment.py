@@ -147,9 +147,8 @@ def compare(
         nowhere = np.full(len(strata) - len(mapped), -1)
         areas = area_estimates(np.append(mapped, nowhere), np.append(truth, nowhere), strata, sizes, all_classes)
         result["areas"] = areas
-        notes += [f"{len(nowhere)} points lie off this map, so the estimates are for the part that it covers."] * bool(
-            len(nowhere)
-        )
+        if len(nowhere):
+            notes.append(f"{len(nowhere)} points lie off this map, so the estimates are for the part that it covers.")
         areas["classes"] = [
             {"label": row["label"], "mapped_hectares": figure(size)} | row
             for row, size in zip(areas["classes"], area, strict=True)

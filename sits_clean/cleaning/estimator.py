@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from sits_clean.cleaning.cleaner import Cleaner
-from sits_clean.cleaning.parcels import number_groups
+from sits_clean.cleaning.parcels import are_true, number_groups
 from sits_clean.errors import InputError, listed
 from sits_clean.features.profiles import table_profiles
 from sits_clean.features.schema import Schema
@@ -111,8 +111,7 @@ class LabelCleaner(BaseEstimator):
         except ValueError as error:
             raise InputError(f"X must be a table of numbers, one row per sample. {error}") from error
         labels, self.classes_ = _label_codes(y, len(x))
-        trusted = np.zeros(len(x), bool) if trusted is None else _per_row("trusted", trusted, len(x))
-        trusted = pd.Series(trusted).eq(True).to_numpy(bool, na_value=False)
+        trusted = are_true(None if trusted is None else _per_row("trusted", trusted, len(x)), len(x))
         random = check_random_state(self.random_state)
         groups = np.arange(len(x)) if groups is None else number_groups(_per_row("groups", groups, len(x)))
         if coordinates is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 MANY_MIXED = 0.2
@@ -90,3 +91,10 @@ class Parcels:
         """The number of groups that hold each label: its independent witnesses."""
         pairs = np.unique((self.group.astype(np.int64) * self.n_classes + self.label)[~self.rejected])
         return np.bincount(pairs % self.n_classes, minlength=self.n_classes)
+
+
+def are_true(flags: ArrayLike | None, rows: int) -> np.ndarray:
+    """A flag for each row. A blank means no, and so does giving none."""
+    if flags is None:
+        return np.zeros(rows, bool)
+    return pd.Series(np.asarray(flags), range(rows)).isin([True, 1]).to_numpy()

@@ -24,7 +24,7 @@ class Alignment:
     new_days: np.ndarray | None = None  # the days to interpolate them to, if those are others
     period: tuple[date, date] | None = None  # the first and last wanted date, in the offered year
     notes: tuple[str, ...] = ()
-    longest_gap: float | None = None  # in days; a pixel with a longer one has no profile
+    longest_gap: float | None = None  # in days; `profiles` turns down a pixel with a longer one
 
     def _picked(self, values: np.ndarray) -> np.ndarray:
         if np.array_equal(self.planes, np.arange(len(values))):

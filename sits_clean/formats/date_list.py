@@ -9,8 +9,9 @@ from sits_clean.errors import InputError
 from sits_clean.formats.date_cells import serial_stamps
 from sits_clean.formats.dates import MAX_LENGTH, Stamp, find_stamps, read_series
 from sits_clean.formats.delimited import split_rows
+from sits_clean.formats.folders import PARQUET_SUFFIXES
 from sits_clean.formats.sheets import WORKBOOK_SUFFIXES, read_workbook
-from sits_clean.formats.tables import PARQUET_SUFFIXES, read_table
+from sits_clean.formats.tables import read_table
 from sits_clean.formats.text import read_text, require_file
 
 MAX_BYTES = 1_000_000

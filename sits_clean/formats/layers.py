@@ -17,6 +17,7 @@ import pyogrio
 import shapely
 
 from sits_clean.errors import InputError
+from sits_clean.formats.conditions import bad_condition, select_rows
 from sits_clean.formats.files import (
     alone,
     first_bytes,
@@ -26,7 +27,7 @@ from sits_clean.formats.files import (
     refuse_remote,
     refuse_unfinished,
 )
-from sits_clean.formats.selection import Layer, Selection, bad_condition, bounds_in, known_crs, select_rows
+from sits_clean.formats.selection import Layer, Selection, bounds_in, known_crs
 from sits_clean.formats.text import decode, encoding_name, encoding_notes
 
 # A file up to this size is read whole, so that parcels off the imagery get their reason too.

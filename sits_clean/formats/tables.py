@@ -1,49 +1,27 @@
 """The table reader, for every kind of file that holds rows and columns, and for folders and archives of them."""
 
-import json
 import re
-import tarfile
 import warnings
-import zlib
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import pandas as pd
 import pyarrow as pa
 import shapely
 
 from sits_clean.errors import InputError, listed
+from sits_clean.formats.conditions import select_rows
 from sits_clean.formats.delimited import as_columns, split_cells
-from sits_clean.formats.files import (
-    ARCHIVE_SUFFIXES,
-    archived_names,
-    first_bytes,
-    is_markup,
-    refuse_other_archive,
-    unpacked,
-)
-from sits_clean.formats.selection import EVERYTHING, Layer, Selection, select_rows, several_layers
+from sits_clean.formats.files import ARCHIVE_SUFFIXES, is_markup, refuse_other_archive, unpacked
+from sits_clean.formats.folders import ARCHIVE_ERRORS, PARQUET_SUFFIXES, VECTOR_SUFFIXES, folder_members, is_folder
+from sits_clean.formats.selection import EVERYTHING, Layer, Selection, several_layers
 from sits_clean.formats.sheets import WORKBOOK_SUFFIXES, read_workbook, under_header, with_numbers
 from sits_clean.formats.text import decode, encoding_notes, require_file
 
 MAX_BYTES = 2_000_000_000
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".tab", ""}
-PARQUET_SUFFIXES = {".parquet", ".geoparquet", ".pq"}
-VECTOR_SUFFIXES = {".shp", ".gpkg", ".geojson", ".geojsonl", ".fgb", ".gml", ".kml", ".kmz", ".sqlite", ".gdb", ".mif"}
-# In a folder or an archive, the first of these kinds that is there is read. The others are its read-me and code lists.
-MEMBER_KINDS = (
-    VECTOR_SUFFIXES | PARQUET_SUFFIXES | {".tab"},
-    ARCHIVE_SUFFIXES,
-    {".csv", ".tsv", ".dbf", *WORKBOOK_SUFFIXES},
-    {".json", ".gpx"},
-    {".xml", ".txt"},
-)
-READ_ERRORS = (
-    *(RuntimeError, ValueError, OSError, EOFError),
-    *(BadZipFile, tarfile.TarError, zlib.error, pa.ArrowException, shapely.errors.ShapelyError),
-)
+READ_ERRORS = (*ARCHIVE_ERRORS, pa.ArrowException, shapely.errors.ShapelyError)
 
 
 def read_tables(path: Path, selection: Selection = EVERYTHING) -> dict[str, pd.DataFrame]:
@@ -91,10 +69,10 @@ def _read(layer: Layer, selection: Selection) -> pd.DataFrame:
 def _layers(path: Path, source: str, selection: Selection, opened: ExitStack, depth: int = 0) -> list[Layer]:
     """``source`` is the file's name for the user, which differs from ``path`` inside an archive."""
     suffix = path.suffix.lower()
-    if _is_folder(path):
+    if is_folder(path):
         return [
             layer
-            for file in _members(path, source)
+            for file in folder_members(path, source)
             for layer in _layers(file, f"{source}/{file.relative_to(path).as_posix()}", selection, opened, depth)
         ]
     if suffix in {*ARCHIVE_SUFFIXES, ".kmz"} and depth < 2:
@@ -132,45 +110,3 @@ def _worksheet(rows: list, source: str, name: str) -> Layer:
     with suppress(InputError):
         return parsed()
     return Layer(source, name, [str(cell) for row in rows[:1] for cell in row], False, lambda: parsed().read())
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not any(path.glob("*.gdbtable"))
-
-
-def table_files(path: Path) -> list[Path]:
-    """The files that ``read_tables`` reads at a path."""
-    return _members(path, str(path)) if _is_folder(path) else [path]
-
-
-def _results(record: Path) -> list[Path]:
-    """The files that the run with this record wrote."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return [record.with_name(name) for name in json.loads(record.read_bytes())["outputs"]]
-    return []
-
-
-def _adds_shapes(file: Path, members: list[Path]) -> bool:
-    """Whether a file is GeoJSON, or an archive of vector files that do not lie unpacked among the ``members``."""
-    if file.suffix.lower() in ARCHIVE_SUFFIXES:
-        try:
-            names = archived_names(file) - {member.name for member in members}
-        except READ_ERRORS:
-            raise InputError(f"{file} cannot be unpacked, and may hold parcels. Copy it again, or move it.") from None
-        return any(Path(name).suffix.lower() in VECTOR_SUFFIXES for name in names)
-    return file.suffix.lower() == ".json" and b'"FeatureCollection"' in first_bytes(file)
-
-
-def _members(folder: Path, source: str) -> list[Path]:
-    """A folder's files of the first of the ``MEMBER_KINDS``, and any others with shapes. A run's results are not."""
-    results = {file for record in folder.rglob("run.json") for file in _results(record)}
-    files = [file for file in sorted(folder.rglob("*")) if file.is_file() or file.suffix.lower() == ".gdb"]
-    files = [
-        file
-        for file in files
-        if file not in results and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-    ]
-    for suffixes in MEMBER_KINDS:
-        if members := [file for file in files if file.suffix.lower() in suffixes]:
-            return members + [f for f in files if f.suffix.lower() not in suffixes and _adds_shapes(f, members)]
-    raise InputError(f"{source} holds no table and no vector file. Give one, or unpack the raster that it holds.")

@@ -117,9 +117,10 @@ def read_class_table(path: Path, labels: pd.Series, field: str = "code", encodin
 
     # A code with neither a name nor a colour is left out, unless a column says which are.
     names = pd.Series([next(filter(None, map(as_text, row)), "") for row in table[name or [code]].to_numpy(object)])
-    if color or use or skip:
-        stays = table[color].notna() if color and not (use or skip) else True
-        names = names.mask((names == "") & stays, table[code].map(as_text))
+    if use or skip:
+        names = names.mask(names == "", table[code].map(as_text))
+    elif color:
+        names = names.mask((names == "") & table[color].notna(), table[code].map(as_text))
     if use:
         names = names.where(as_flags(table[use], path).fillna(True), "")
     if skip:

@@ -13,8 +13,9 @@ import shapely
 
 from sits_clean.errors import InputError, listed
 from sits_clean.formats.columns import folded, match_column, require_column
-from sits_clean.formats.selection import Selection, known_crs, select_rows
-from sits_clean.formats.tables import table_files
+from sits_clean.formats.conditions import select_rows
+from sits_clean.formats.folders import folder_members, is_folder
+from sits_clean.formats.selection import Selection, known_crs
 from sits_clean.formats.vectors import read_vectors, swapped
 from sits_clean.imagery.grid import Grid
 from sits_clean.parcels.identity import shape_ids
@@ -57,7 +58,8 @@ def _each(sources: Reference | Sequence[Reference]) -> list[Reference]:
 
 def source_files(sources: Sequence[Path]) -> list[Path]:
     """The files behind patterns and folders."""
-    return [file for source in _each(sources) for file in table_files(Path(source))]
+    paths = map(Path, _each(sources))
+    return [file for path in paths for file in (folder_members(path, str(path)) if is_folder(path) else [path])]
 
 
 def _layers(source: Reference, settings: ParcelSettings, grid: Grid) -> dict[str, gpd.GeoDataFrame]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import geopandas as gpd
 
 from sits_clean.errors import InputError
-from sits_clean.formats.selection import Selection, known_crs, select_rows
+from sits_clean.formats.conditions import select_rows
+from sits_clean.formats.selection import Selection, known_crs
 from sits_clean.formats.vectors import read_vectors
 from sits_clean.imagery.area import Area, raster_grid, read_aoi
 from sits_clean.parcels.regions import is_raster

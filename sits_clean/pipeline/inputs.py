@@ -50,6 +50,7 @@ class Inputs:
     validation: gpd.GeoDataFrame | None
     within: Footprints | None
     classifier: str | Estimator
+    files: list[Path]
 
 
 def review_files(recipe: Recipe) -> list[Path]:
@@ -108,9 +109,8 @@ def open_inputs(
             timely_labels(validation, info.schema.time()[[0, -1]])
     within = read_area(recipe.map_within, grid) if recipe.map_within else None
     classifier = recipe.classifier if estimator is None else estimator
-    return Inputs(
-        cube, info, threads, with_decided_labels(parcels, decisions), decisions, validation, within, classifier
-    )
+    parcels = with_decided_labels(parcels, decisions)
+    return Inputs(cube, info, threads, parcels, decisions, validation, within, classifier, _files(recipe, info))
 
 
 def earlier_scores(recipe: Recipe, inputs: Inputs) -> pd.Series:
@@ -122,10 +122,10 @@ def earlier_scores(recipe: Recipe, inputs: Inputs) -> pd.Series:
     return scores
 
 
-def input_files(recipe: Recipe, inputs: Inputs) -> list[Path]:
+def _files(recipe: Recipe, info: CubeInfo) -> list[Path]:
     vectors = source_files([*recipe.parcels, *filter(None, [recipe.validation, recipe.map_within])])
     named = [*vectors, recipe.classes, recipe.dates, recipe.grid]
-    paths = [Path(path) for path in [*inputs.info.files, *named, recipe.aoi] if path]
+    paths = [Path(path) for path in [*info.files, *named, recipe.aoi] if path]
     return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
 
 
@@ -143,4 +143,4 @@ def run_fingerprint(recipe: Recipe, inputs: Inputs, with_map: bool) -> str:
     arrays = [pd.util.hash_pandas_object(table).to_numpy(), *map(shapely.get_coordinates, shapes)]
     settings = [recipe.model_dump(exclude=OPERATIONAL), cube_identity(inputs.cube), with_map]
     settings += [] if isinstance(inputs.classifier, str) else [uuid.uuid4()]  # an estimator has no lasting identity
-    return fingerprint(input_files(recipe, inputs), settings, arrays)
+    return fingerprint(inputs.files, settings, arrays)

@@ -17,13 +17,13 @@ from sits_clean.export.charts import Chart
 from sits_clean.export.figures import map_figure, parcel_figure, profiles_figure
 from sits_clean.export.overview import MAP_PIXELS, burned, overview_shape, read_overview
 from sits_clean.features.legend import LEGEND_TAG, MapClass
+from sits_clean.formats.folders import RECORD
 from sits_clean.formats.labels import as_text
 from sits_clean.formats.selection import Selection
 from sits_clean.formats.tables import read_table
 from sits_clean.imagery.grid import grid_of
 from sits_clean.model.trained import Model
 from sits_clean.pipeline.inputs import REVIEW
-from sits_clean.pipeline.results import RECORD
 from sits_clean.review.evidence import gather_evidence, named_columns
 from sits_clean.review.sentences import sentences
 from sits_clean.review.verdicts import conclusions, doubtful, scores_are_probabilities

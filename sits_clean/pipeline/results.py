@@ -1,7 +1,6 @@
 """The files of a run: their names, writing those that need no more computing, and replacing earlier ones."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import geopandas as gpd
@@ -15,16 +14,17 @@ from sits_clean.export.vectors import FORMAT_FILES, all_points, write_review, wr
 from sits_clean.features.legend import Legend
 from sits_clean.formats.delimited import write_delimited
 from sits_clean.formats.files import first_bytes
+from sits_clean.formats.folders import RECORD, results_in
 from sits_clean.formats.geopackage import carry_over_layers, refuse_open, write_further_layer
 from sits_clean.pipeline.inputs import REVIEW, Inputs, current_review, review_files
 from sits_clean.review.decisions import Review
 from sits_clean.review.review_file import SET_ASIDE_LAYER, added_columns, noted_samples
 from sits_clean.review.verdicts import FURTHER_COLUMNS, VERDICT_COLUMNS, scores_are_probabilities, worst_first
 from sits_clean.runtime.memory import release_memory
-from sits_clean.runtime.workspace import Workspace, read_json
+from sits_clean.runtime.workspace import Workspace
 from sits_clean.settings.stages import Recipe
 
-RECORD, VERDICTS = "run.json", "verdicts.csv"
+VERDICTS = "verdicts.csv"
 VECTORS = (VERDICTS, "legend.csv", "training.csv", "training.gpkg", REVIEW, "project.qgs")
 MAP = ("landcover.tif", "landcover.tif.aux.xml", "landcover.qml", "confidence.tif", "confidence.qml", "model.npz")
 # What a run replaces or drops. The map's files carry a year if several seasons were mapped.
@@ -85,9 +85,7 @@ def publish(work: Workspace, with_map: bool) -> None:
         carry_over_layers(out / name, work.staged / name, [SET_ASIDE_LAYER])
     if len(noted := noted_samples(out / REVIEW)):  # another run removes other samples, so notes on them stand apart
         write_further_layer(noted, work.staged / REVIEW, "sample_notes")
-    earlier: set[str] = set()
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier = set(read_json(out / RECORD)["outputs"]) - written
+    earlier = results_in(out) - written
     optional = {"report.html", *(name for names in FORMAT_FILES.values() for name in names)}
     # The parts of a Shapefile that is being read stay together, and a check leaves an earlier map alone.
     read = {Path(path).name.partition(".")[0] for path in work.destination.inputs if Path(path).parent == out.resolve()}

@@ -22,6 +22,7 @@ from sits_clean.export.charts import Chart
 from sits_clean.export.rasters import write_seasons
 from sits_clean.export.record import MapCounts, RunRecord
 from sits_clean.export.report import write_report
+from sits_clean.formats.folders import RECORD
 from sits_clean.formats.geopackage import refuse_open
 from sits_clean.formats.labels import sorted_classes
 from sits_clean.imagery.blocks import BlockRunner, decoded_once
@@ -34,7 +35,6 @@ from sits_clean.pipeline.inputs import (
     Inputs,
     current_review,
     earlier_scores,
-    input_files,
     open_inputs,
     run_fingerprint,
 )
@@ -48,7 +48,7 @@ from sits_clean.pipeline.record import (
     describe_review,
     versions,
 )
-from sits_clean.pipeline.results import RECORD, publish, refuse_annotated, result_names, write_vectors
+from sits_clean.pipeline.results import publish, refuse_annotated, result_names, write_vectors
 from sits_clean.review.evidence import gather_evidence
 from sits_clean.review.verdicts import expected_wrong, parcel_verdicts
 from sits_clean.runtime.memory import release_memory
@@ -153,7 +153,7 @@ def _produce(
         format_version=FORMAT_VERSION,
         versions=versions(),
         settings=recipe.model_dump(mode="json") | ({"classifier": model.classifier} if with_map else {}),
-        inputs=[{"path": str(path), "bytes": path.stat().st_size} for path in input_files(recipe, inputs)],
+        inputs=[{"path": str(path), "bytes": path.stat().st_size} for path in inputs.files if path.exists()],
         imagery=describe_imagery(inputs.info, samples),
         notes=notes,
         counts=describe_counts(parcels, samples),
@@ -192,7 +192,7 @@ def _job(rasters: Rasters, parcels: Parcels, settings: dict[str, Any], progress:
         inputs = open_inputs(recipe, cube, table, estimator)
     # The folder's own review file is read and then replaced, with every decision carried over.
     reviews = [recipe.review] if recipe.review and recipe.review.resolve() != (recipe.out / REVIEW).resolve() else []
-    destination = replace(destination, inputs=[*input_files(recipe, inputs), *reviews])
+    destination = replace(destination, inputs=[*inputs.files, *reviews])
     with (
         open_workspace(destination, run_fingerprint(recipe, inputs, with_map)) as work,
         # Matrix products round alike only on a fixed number of threads, and stages that overlap share this limit.

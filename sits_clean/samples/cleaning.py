@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sits_clean.cleaning.cleaner import Cleaner
+from sits_clean.cleaning.parcels import are_true
 from sits_clean.formats.columns import without_clashes
 from sits_clean.formats.labels import tidy_labels
 from sits_clean.parcels.classes import read_class_table
@@ -112,10 +113,7 @@ def clean_samples(
     info, wanted = table_info(table), is_kept(table)
     arrays = training_arrays(table[wanted])
     rows, labels = np.flatnonzero(wanted)[arrays.rows], pd.array(arrays.classes)
-    right, wrong = (
-        pd.Series(np.asarray(False if known is None else known), table.index).isin([True, 1]).to_numpy()
-        for known in (trusted, rejected)
-    )
+    right, wrong = are_true(trusted, len(table)), are_true(rejected, len(table))
     described = table.drop(columns=list(info.schema.names)).iloc[rows]
     found = cleaner.judge(
         arrays.x,

@@ -175,8 +175,8 @@ def series_columns(table: pd.DataFrame) -> list[str]:
     series = _series(steps)
     toolbox = series.get("value_#") or series.get("band_#")
     taken = toolbox or [name for members in series.values() if len(members) >= SERIES for name in members]
-    shapes = {name_shape(name) for name in taken if name_shape(name).count("#") > 1}
-    if left := [name for name in steps if name_shape(name) in shapes and name not in taken]:
+    shapes, placed = {shape for shape in map(name_shape, taken) if shape.count("#") > 1}, set(taken)
+    if left := [name for name in steps if name not in placed and name_shape(name) in shapes]:
         raise InputError(
             f"The columns {listed(left, 3)} are named like those of the profile, such as {taken[0]}, but their place "
             "in it is unclear. Name the columns like 2021-03-25, or list them in time order in `features`."

@@ -7,11 +7,10 @@ import pandas as pd
 
 from sits_clean.errors import InputError
 from sits_clean.formats.delimited import write_delimited
+from sits_clean.formats.folders import PARQUET_SUFFIXES
 from sits_clean.formats.geopackage import carry_over_layers, refuse_open, write_layer
 from sits_clean.runtime.staging import staged_folder
 from sits_clean.samples.table import table_info
-
-PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".pq")
 
 
 def _shapes(samples: pd.DataFrame) -> list[str]:

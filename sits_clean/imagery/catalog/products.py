@@ -144,6 +144,12 @@ _HLS_L30, _HLS_S30 = _hls("L30", _OLI), _hls("S30", _MSI | {"nir": "8a|b8"})
 _ESA_FILE = r"(?<!_R\d{3}_)(?P<scene>T\d\d[A-Z]{3}_(?P<date>\d{8})T\d{6})"
 _PLANET = "analyticms_sr_8b#{0}|analyticms_8b_sr#{0}|analyticms_sr#{1}"
 _FRE = "fre_b{0}|sre_b{0}"
+SENTINEL2_LEVEL_1 = replace(
+    _sentinel2(rf"MSIL1C_\d{{8}}T\d{{6}}_N(?P<baseline>\d{{4}}).*/{_ESA_FILE}"),
+    name="Sentinel-2 Level 1",
+    top_of_atmosphere=True,
+)
+SENTINEL2_LEVEL_2 = _sentinel2(r"(?P<scene>S2[A-D]_T?\d\d?[A-Z]{3}_(?P<date>\d{8})(?:_\d+|T\d{6})_L2A)")
 PRODUCTS = [
     Product(
         "Landsat 8-9 Level 1",
@@ -166,14 +172,10 @@ PRODUCTS = [
     *_theia("Landsat 5-7", "LANDSAT[57]", _TM, _bands(_FRE, **_TM)),
     *_theia("Landsat 8", "LANDSAT[89]", _OLI, _bands(_FRE, **_OLI)),
     _muscate("Sentinel-2", "SENTINEL2", _bands(_FRE, **_MSI, nir08="8a")),
-    replace(
-        _sentinel2(rf"MSIL1C_\d{{8}}T\d{{6}}_N(?P<baseline>\d{{4}}).*/{_ESA_FILE}"),
-        name="Sentinel-2 Level 1",
-        top_of_atmosphere=True,
-    ),
+    SENTINEL2_LEVEL_1,
     # ESA's files, in or out of their folder; Earth Search folders; Earth Engine band names.
     _sentinel2(rf"(?:MSIL2A_\d{{8}}T\d{{6}}_N(?P<baseline>\d{{4}}).*/)?{_ESA_FILE}"),
-    _sentinel2(r"(?P<scene>S2[A-D]_T?\d\d?[A-Z]{3}_(?P<date>\d{8})(?:_\d+|T\d{6})_L2A)"),
+    SENTINEL2_LEVEL_2,
     _sentinel2(r"(?P<scene>(?P<date>\d{8})T\d{6}_\d{8}T\d{6}_T\d\d[A-Z]{3})"),
     _sentinel2(r"(?P<scene>MSIL2A_(?P<date>\d{8})T\d{6}(?:_N(?P<baseline>\d{4}))?_R\d{3}_T\d\d[A-Z]{3})"),
     # A second band, if there is one, only marks where the first is 0.

@@ -91,8 +91,7 @@ def role_of(layer: Layer) -> str:
             return "mask"
         if says_ndvi and (level < 2 or bare):
             return "ndvi"
-        colours = [colour for colour, words in (("red", "red"), ("nir", "nir|near_infra_red")) if has_word(bare, words)]
-        colours = colours[-1:] if has_word(bare, "near_infra_red") else colours
+        colours = ["nir"] if has_word(bare, "near_infra_red") else [c for c in ("red", "nir") if has_word(bare, c)]
         if len(colours) == 1 and not has_word(bare, "red_edge"):
             return colours[0]
         if has_word(bare, OTHER_INDICES):

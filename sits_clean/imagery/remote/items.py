@@ -12,13 +12,14 @@ import pystac
 import shapely
 
 from sits_clean.errors import InputError
-from sits_clean.imagery.catalog.products import COMMON_NAMES, Scene, recognise
+from sits_clean.imagery.catalog.products import COMMON_NAMES, SENTINEL2_LEVEL_1, SENTINEL2_LEVEL_2, Scene, recognise
 from sits_clean.imagery.grid import Box
 from sits_clean.imagery.images import Asset, File, Stated
 from sits_clean.imagery.remote.links import Link, followed, is_web
 from sits_clean.settings.locations import is_remote, public
 
 _PREVIEWS = {"thumbnail", "overview", "visual", "browse", "rendered_preview", "preview"}
+_VAGUE_KEYS = ("asset", "data", "image")
 _TILE = ("grid:code", "s2:mgrs_tile", "landsat:wrs_path", "landsat:wrs_row", "proj:epsg", "proj:code")
 _BASELINE = ("s2:processing_baseline", "processing:version")
 _PROCESSED = ("s2:generation_time", "processing:datetime")
@@ -93,10 +94,9 @@ class Item:
         names = [*(Path(public(href)).as_posix() for href, _ in self.assets.values()), f"{self.id}_B4"]
         scene = next(filter(None, map(recognise, names)), None)
         if scene is None and re.search(r"^S2.*L1C|sentinel.2.l1c", f"{self.id} {self.collection}"):
-            scene = recognise("MSIL1C_20200101T000000_N0000/T00AAA_20200101T000000")
-            scene = scene and replace(scene, baseline=None)
+            scene = Scene(SENTINEL2_LEVEL_1, self.day, self.id, None)
         if scene is None and {*self.properties} & {"s2:processing_baseline", *_OFFSET_APPLIED}:
-            scene = recognise(f"S2A_00AAA_{self.day:%Y%m%d}_0_L2A")
+            scene = Scene(SENTINEL2_LEVEL_2, self.day, self.id, None)
         if scene is None:
             return None
         stated = re.fullmatch(r"(\d\d?)\.(\d\d)", str(self._first(_BASELINE)))
@@ -120,13 +120,9 @@ class Item:
         if self.scene and recognise(path.as_posix()):
             return path.stem
         common = bands[0].name if len(bands) == 1 and bands[0].name else key
-        if (
-            not self.scene
-            and key.lower() in ("asset", "data", "image")
-            and re.fullmatch(r"b1|asset|data|image", common)
-        ):
-            return path.stem  # the item says nothing
         if not self.scene:
+            if key.lower() in _VAGUE_KEYS and common in ("b1", *_VAGUE_KEYS):
+                return path.stem
             return key if common.lower() in key.lower() else f"{key}_{common}"
         words = self.scene.product.bands
         if re.fullmatch(r"(sr_)?b\d\d?a?(_\d\dm)?", key, re.IGNORECASE):
