@@ -18,7 +18,7 @@ from sits_clean.features.alignment import Alignment
 from sits_clean.imagery.blocks import Arrays, block_windows
 from sits_clean.imagery.cube import mosaic
 from sits_clean.imagery.foreign import as_cube
-from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE, smoothed_shares, summarise
+from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE, smoothed, summarise
 from sits_clean.mapping.suitability import require_likeness, seasons_to_map
 from sits_clean.model.trained import Model
 from sits_clean.runtime.compiled import kernel
@@ -103,19 +103,12 @@ class BlockClassifier:
     def smooth(self, planes: np.ndarray, window: Window) -> Arrays:
         """The layers of a tile, from its planes and those of its margin. At the grid's edge, ``window`` is smaller."""
         inner = planes[:, MARGIN : MARGIN + window.height, MARGIN : MARGIN + window.width]
-        winner, share = np.zeros(inner.shape[1:], self.codes.dtype), np.zeros(inner.shape[1:], np.float32)
-        shares = np.zeros((len(self.codes) * self.probabilities, *share.shape), np.float32)
-        for position, whole in smoothed_shares(planes, len(self.codes)):
-            own = whole[: window.height, : window.width]
-            np.copyto(winner, self.codes[position], where=own > share)
-            np.maximum(share, own, out=share)
-            if self.probabilities:
-                shares[position] = own
-        if self.probabilities:
-            # Only a pixel's likeliest classes are carried along, so the probabilities are scaled to sum to 1 again.
-            with np.errstate(invalid="ignore"):
-                shares /= shares.sum(axis=0)
-        share = np.where(winner > 0, share.clip(max=1) * (inner[-1] == 0), np.float32("nan"))
+        found = smoothed(planes, len(self.codes), self.probabilities)
+        position, share, shares = (values[..., : window.height, : window.width] for values in found)
+        mapped = inner[0] > 0
+        winner, blank = self.codes[position] * mapped, np.where(mapped, np.float32(1), np.float32("nan"))
+        # Only a pixel's likeliest classes are carried along, so the probabilities are scaled to sum to 1 again.
+        share, shares = share.clip(max=1) * (inner[-1] == 0) * blank, shares / (shares.sum(axis=0) * blank)
         return self._layers(winner, *(np.rint(values * STEPS) / STEPS for values in (share, shares)))
 
 

@@ -14,12 +14,11 @@ natural vegetation.
 The filter runs on fixed tiles of the grid with a margin, so blocks, threads and workers cannot change its result.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from sits_clean.model.envelope import COMPONENTS
 from sits_clean.runtime.compiled import kernel
+from sits_clean.runtime.lanes import LANES, load, spread, store
 
 LINK, BANDWIDTH, PASSES, OWN_WEIGHT = 0.92, 1.6, 2, 0.2
 TILE, MARGIN, CELL = 256, 32, 16  # in pixels
@@ -27,6 +26,7 @@ TILE, MARGIN, CELL = 256, 32, 16  # in pixels
 RANKS = 4
 PLANES = RANKS + COMPONENTS + 1
 STEPS_PER_DEVIATION = 2048
+FLOOR = 1e-12  # under every probability, so that none fades into the tiny numbers on which processors are slow
 
 
 def _share_bits(n_classes: int) -> int:
@@ -93,72 +93,83 @@ def links(planes: np.ndarray) -> np.ndarray:
     )
     usual = np.exp(logs / counts.clip(min=1))[:, None, :, None]
     ratios = (squares.reshape(cells) / (np.float32(BANDWIDTH) * usual)).reshape(squares.shape)
-    # The offset makes weak links exactly 0, which spares the processor's slow arithmetic on tiny numbers.
+    # The offset makes weak links exactly 0.
     return (np.float32(LINK) * np.exp(-(np.minimum(ratios, 3) ** 2)) - np.float32(2e-4)).clip(min=0)
 
 
 @kernel
-def _sweep(values: np.ndarray, link: np.ndarray, out: np.ndarray) -> None:
-    """Sum each column's values, weighted by the products of the links in between."""
-    height, width = values.shape
-    below = np.zeros(width, np.float32)
-    for column in range(width):
-        out[0, column] = values[0, column]
-    for row in range(1, height):
-        for column in range(width):
-            total = values[row, column] + link[row - 1, column] * out[row - 1, column]
-            out[row, column] = total if total > 1e-9 else 0
-    for row in range(height - 2, -1, -1):
-        for column in range(width):
-            total = link[row, column] * (values[row + 1, column] + below[column])
-            below[column] = total if total > 1e-9 else 0
-            out[row, column] += below[column]
+def _average(values: np.ndarray, first: int, step: int, link: np.ndarray, sums: np.ndarray, mass: np.ndarray) -> None:
+    """Give each pixel of a line the mean of all, weighted by the products of the links in between."""
+    total, weight, one = spread(0), np.float32(0), np.float32(1)
+    for at in range(len(link)):
+        total, weight = total + load(values, first + at * step), weight + one
+        store(total, sums, at)
+        mass[at] = weight
+        total, weight = total * spread(link[at]), weight * link[at]
+    for back in range(len(link)):
+        at = len(link) - 1 - back  # the last link is 0, which clears the sums
+        total, weight, own = total * spread(link[at]), weight * link[at], load(values, first + at * step)
+        store((load(sums, at) + total) * spread(one / (mass[at] + weight)), values, first + at * step)
+        total, weight = total + own, weight + one
 
 
 @kernel
-def _smooth(planes: np.ndarray, bits: int, classes: np.ndarray, both_links: np.ndarray, shares: np.ndarray) -> None:
+def _add_ranks(planes: np.ndarray, row: int, bits: int, lanes: np.ndarray, weight: float, values: np.ndarray) -> None:
+    """Add one row's probabilities, times ``weight``, to the lanes of their classes."""
+    unit = np.float32(weight / ((1 << bits) - 1))
+    for rank in range(RANKS):
+        for column in range(planes.shape[2]):
+            ranked = planes[rank, row, column]
+            lane = lanes[np.uint16(ranked >> bits)]
+            if lane < LANES:
+                values[row, column, lane] += np.float32(ranked & ((1 << bits) - 1)) * unit
+
+
+@kernel
+def _smooth(
+    planes: np.ndarray,
+    bits: int,
+    classes: np.ndarray,
+    lanes: np.ndarray,
+    down: np.ndarray,
+    across: np.ndarray,
+    winner: np.ndarray,
+    share: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Smooth up to ``LANES`` classes side by side, and let them compete with those that were smoothed before."""
     side = planes.shape[1]
-    values, sums = np.empty((side, side), np.float32), np.empty((side, side), np.float32)
-    # Rows are swept as the columns of the transposed tile, which the processor does many at a time.
-    scales = np.empty((2, side, side), np.float32)
-    for axis in range(2):
+    step = side + 1  # with an even step, a column would crowd into a few lines of the processor's cache
+    values = np.empty((side, step, LANES), np.float32)
+    sums, mass = np.empty((side, LANES), np.float32), np.empty(side, np.float32)
+    for row in range(side):
+        for column in range(side):
+            store(spread(FLOOR), values, row * step + column)
+        _add_ranks(planes, row, bits, lanes, 1 - OWN_WEIGHT, values)
+    for _ in range(PASSES):
+        for column in range(side):
+            _average(values, column, step, down[column], sums, mass)
         for row in range(side):
-            for column in range(side):
-                values[row, column] = 1
-        _sweep(values, both_links[axis], sums)
-        for row in range(side):
-            for column in range(side):
-                scales[axis, column, row] = 1 / sums[row, column]
-    for k in range(len(classes)):
-        own, unit = np.uint16(classes[k] << bits), np.float32(1 / ((1 << bits) - 1))
-        for row in range(side):
-            for column in range(side):
-                values[row, column] = 0
-            for rank in range(RANKS):
-                for column in range(side):
-                    share = np.uint16(planes[rank, row, column] - own)
-                    values[row, column] += share * unit if share >> bits == 0 else np.float32(0)
-        for row in range(side - 2 * MARGIN):
-            for column in range(side - 2 * MARGIN):
-                shares[k, row, column] = np.float32(OWN_WEIGHT) * values[MARGIN + row, MARGIN + column]
-        for sweep in range(2 * PASSES):
-            _sweep(values, both_links[sweep % 2], sums)
-            for row in range(side):
-                for column in range(side):
-                    values[row, column] = sums[column, row] * scales[sweep % 2, row, column]
-        for row in range(side - 2 * MARGIN):
-            for column in range(side - 2 * MARGIN):
-                shares[k, row, column] += np.float32(1 - OWN_WEIGHT) * values[MARGIN + row, MARGIN + column]
+            _average(values, row * step, 1, across[row], sums, mass)
+    for row in range(len(share)):
+        _add_ranks(planes, MARGIN + row, bits, lanes, OWN_WEIGHT, values)
+        for lane in range(len(classes)):
+            smoothed = values[MARGIN + row, MARGIN:, lane]
+            for column in range(share.shape[1]):
+                winner[row, column] = classes[lane] if smoothed[column] > share[row, column] else winner[row, column]
+                share[row, column] = max(share[row, column], smoothed[column])
+            for column in range(share.shape[1] if len(shares) else 0):
+                shares[classes[lane], row, column] = smoothed[column]
 
 
-def smoothed_shares(planes: np.ndarray, n_classes: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Each class that occurs in a square tile with its margin, and its smoothed probability inside the margin."""
-    bits, planes = _share_bits(n_classes), np.ascontiguousarray(planes)
-    ranked = planes[:RANKS]
-    present = np.flatnonzero(np.bincount(ranked[ranked > 0] >> bits))
-    down, across = links(planes)
-    both_links, side = np.stack([down, across.T]), planes.shape[1] - 2 * MARGIN
-    for classes in np.array_split(present, 1 + len(present) // 32):
-        shares = np.empty((len(classes), side, side), np.float32)
-        _smooth(planes, bits, classes, both_links, shares)
-        yield from zip(classes.tolist(), shares, strict=True)
+def smoothed(planes: np.ndarray, n_classes: int, every_class: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Inside the margin of a square tile: the likeliest class, its probability and, on request, that of every class."""
+    bits, planes, shape = _share_bits(n_classes), np.ascontiguousarray(planes), (planes.shape[1] - 2 * MARGIN,) * 2
+    ranked, (down, across) = planes[:RANKS], links(planes)
+    present = np.arange(n_classes) if n_classes <= LANES else np.flatnonzero(np.bincount((ranked >> bits).ravel()))
+    found = np.zeros(shape, np.uint16), np.zeros(shape, np.float32), np.zeros((n_classes * every_class, *shape), "f4")
+    for start in range(0, len(present), LANES):
+        classes, lanes = present[start : start + LANES], np.full(n_classes, LANES, np.uint8)
+        lanes[classes] = range(len(classes))
+        _smooth(planes, bits, classes, lanes, np.ascontiguousarray(down.T), across, *found)
+    return found

@@ -5,6 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+import numba.extending
+
+# Kernels call an intrinsic without its first parameter, which a type checker cannot know.
+intrinsic: Any = numba.extending.intrinsic
 
 
 def kernel(function: Callable[..., Any]) -> Any:

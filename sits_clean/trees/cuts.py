@@ -9,7 +9,7 @@ import numpy as np
 
 from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.binning import BINS
-from sits_clean.trees.lanes import LANES, load, spread, store
+from sits_clean.runtime.lanes import LANES, load, spread, store
 from sits_clean.trees.rowsets import lowest_bit
 
 
@@ -71,7 +71,7 @@ def best_of_some(
     """Try the cuts just above ``LANES`` candidate rows, all at once."""
     for k in range(LANES):
         scratch[k] = column[candidates[k]]
-    cuts = load(scratch)
+    cuts = load(scratch, 0)
     left = right = left_squares = right_squares = spread(0)
     for c in range(len(totals)):
         below = spread(0)
@@ -80,7 +80,7 @@ def best_of_some(
         above = spread(totals[c]) - below
         left, left_squares = left + below, left_squares + below * below
         right, right_squares = right + above, right_squares + above * above
-    store(left_squares / left + right_squares / right, scratch)  # NaN where nothing lies above
+    store(left_squares / left + right_squares / right, scratch, 0)  # NaN where nothing lies above
     best, cut = -1.0, -1
     for k in range(LANES):
         if scratch[k] > best:

@@ -7,10 +7,9 @@ LLVM lowers the wide operations to whatever the processor has.
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
-# Kernels call an intrinsic without its first parameter, which a type checker cannot know.
-intrinsic: Any = extending.intrinsic
+from sits_clean.runtime.compiled import intrinsic
 
 WORDS = 16
 SET_SIZE = 64 * WORDS

@@ -27,7 +27,7 @@ def test_the_filter_equals_plain_weighted_means(seed, n_classes):
     rng, side = np.random.default_rng(seed), 2 * MARGIN + 16
     mapped = np.flatnonzero(rng.random(side**2) < 0.9)
     votes, planes = np.zeros((len(mapped), n_classes)), np.zeros((PLANES, side**2), np.uint16)
-    votes[:, -6:] = rng.random(votes[:, -6:].shape)
+    votes[:, -20:] = rng.random(votes[:, -20:].shape) ** 4
     x, axes = rng.random((len(mapped), 5), np.float32), rng.random((5, 4), np.float32)
     smoothing.summarise(x, votes, axes, mapped, planes)
     np.testing.assert_allclose(planes[RANKS:-1, mapped].T / smoothing.STEPS_PER_DEVIATION, x @ axes, atol=1e-3)
@@ -40,8 +40,9 @@ def test_the_filter_equals_plain_weighted_means(seed, n_classes):
     for _ in range(smoothing.PASSES):
         mean = plain_mean(plain_mean(mean, down).T, across.T).T
     expected = mean + smoothing.OWN_WEIGHT * (expected - mean)
-    found = dict(smoothing.smoothed_shares(planes, n_classes))[n_classes - 1]
-    np.testing.assert_allclose(found, expected[MARGIN:-MARGIN, MARGIN:-MARGIN], atol=0.005)
+    winner, share, shares = smoothing.smoothed(planes, n_classes, every_class=True)
+    np.testing.assert_allclose(shares[-1], expected[MARGIN:-MARGIN, MARGIN:-MARGIN], atol=0.005)
+    assert np.array_equal(winner, shares.argmax(axis=0)) and np.array_equal(share, shares.max(axis=0))
 
 
 @pytest.fixture(scope="module")

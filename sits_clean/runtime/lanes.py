@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
-from sits_clean.trees.rowsets import intrinsic
+from sits_clean.runtime.compiled import intrinsic
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -53,23 +53,28 @@ def spread(_: Any, number: Any) -> Any:
     return _LANES(number), generate
 
 
-def _start(context: Any, builder: Any, kind: Any, array: Any) -> Any:
-    return builder.bitcast(context.make_array(kind)(context, builder, array).data, _VECTOR.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Where the lanes begin that the last two arguments name: an array and a position in it."""
+    *_, kind, position = signature.args
+    start = builder.bitcast(context.make_array(kind)(context, builder, args[-2]).data, _VECTOR.as_pointer())
+    return builder.gep(start, [context.cast(builder, args[-1], position, types.intp)])
 
 
 @intrinsic
-def load(_: Any, array: Any) -> Any:
-    """The first ``LANES`` values of a contiguous float32 array."""
-    return _LANES(array), lambda context, builder, _, args: builder.load(
-        _start(context, builder, array, *args), align=4
-    )
+def load(_: Any, array: Any, at: Any) -> Any:
+    """The ``LANES`` values of a contiguous float32 array that follow its first ``at * LANES``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _LANES(array, at), generate
 
 
 @intrinsic
-def store(_: Any, lanes: Any, array: Any) -> Any:
+def store(_: Any, lanes: Any, array: Any, at: Any) -> Any:
     """The reverse of ``load``."""
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[0], _start(context, builder, array, args[1]), align=4)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[0], _address(context, builder, signature, args), align=4)
 
-    return types.void(lanes, array), generate
+    return types.void(lanes, array, at), generate
