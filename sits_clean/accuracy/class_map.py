@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import rasterio
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from sits_clean.accuracy.pixel_areas import PixelAreas
 from sits_clean.errors import InputError
@@ -65,7 +65,7 @@ class ClassMap:
         pixels: Counter[int] = Counter()
         hectares: dict[int, float] = defaultdict(float)
         areas = PixelAreas(self.grid)
-        for window in strips(self.grid):
+        for window in subdivide(Window(0, 0, self.grid.width, self.grid.height), 512, 4096):
             position, codes = pd.factorize(self.codes(window).ravel())
             counts = np.bincount(position)
             sizes = counts * areas.uniform if areas.uniform else np.bincount(position, areas.of(window).ravel())

@@ -10,7 +10,7 @@ import xarray as xr
 from rasterio.windows import Window
 
 from sits_clean.features.alignment import years_later
-from sits_clean.imagery.blocks import reader_of
+from sits_clean.imagery.blocks import held_values, reader_of
 from sits_clean.imagery.cube import FROM_FILES, describe
 from sits_clean.imagery.grid import Grid
 from sits_clean.imagery.opening import unstepped
@@ -70,6 +70,8 @@ class _Imagery:
         if not self.reader:
             index = self.cube.isel(band=0) if "band" in self.cube.dims else self.cube
             return index[:, *window.toslices()].to_numpy()[steps]
+        if (held := held_values(self.reader, window)) is not None:
+            return held[0, steps]
         days = [self.days[step] for step in steps]
         return np.array([read_day(images, Block(self.grid, window, images))[0] for images in days])
 

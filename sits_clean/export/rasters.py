@@ -101,10 +101,9 @@ def _smoothed(
         counts["mapped"] += int(np.count_nonzero(block["planes"][0]))
     tiles = subdivide(Window(0, 0, planes.width, planes.height), TILE, TILE)
     tasks = ((_tile_with_margin(planes, tile), tile) for tile in tiles)
-    with small_cache():
-        for done, layers in enumerate(in_threads(lambda task: work.smooth(*task), tasks, runner.n_jobs)):
-            runner.progress("Smoothing", done + 1, len(tiles))
-            yield tiles[done], layers
+    for done, layers in enumerate(in_threads(lambda task: work.smooth(*task), tasks, runner.n_jobs)):
+        runner.progress("Smoothing", done + 1, len(tiles))
+        yield tiles[done], layers
 
 
 def write_layers(
@@ -124,7 +123,7 @@ def write_layers(
     tags = {PERIOD_TAG: f"{period[0]}/{period[1]}"} if period else {}
     counts: Counter[str] = Counter()
     try:
-        with ExitStack() as stack:
+        with small_cache(), ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=paths["landcover"].parent)))
 
             def draft(layer: str, name: str) -> Any:

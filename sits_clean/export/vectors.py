@@ -17,6 +17,7 @@ from sits_clean.parcels.points import is_point
 from sits_clean.review.review_file import PARCELS_LAYER, SAMPLES_LAYER, SET_ASIDE_LAYER
 from sits_clean.runtime.threads import in_threads
 from sits_clean.samples.cleaning import ROW_COLUMNS
+from sits_clean.samples.table import table_info
 from sits_clean.samples.writing import as_points
 
 FORMAT_FILES = {
@@ -53,17 +54,21 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return {name: short[name] for name in names}
 
 
-def _write_shapefiles(layers: dict[str, gpd.GeoDataFrame], folder: Path) -> None:
+def _write_shapefiles(layers: dict[str, pd.DataFrame], folder: Path, crs: str | None) -> None:
     fields = []
     for layer, table in layers.items():
-        names = short_names(table.columns.drop("geometry"))
+        names = short_names(table.columns.drop("geometry", errors="ignore"))
         fields += [(layer, short, name) for name, short in names.items()]
         times = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), "string")
         blobs = [name for name in names if pd.api.types.infer_dtype(table[name]) == "bytes"]
         table = table.astype(times).drop(columns=blobs).rename(columns=names)
-        if not all_points(table):  # a Shapefile holds one kind of shape
-            table = table.set_geometry(table.geometry.mask(is_point(table.geometry.to_numpy()), table.buffer(1e-6)))
-        write_vector(table, folder / f"training_{layer}.shp", layer_options={"ENCODING": "UTF-8", "RESIZE": "YES"})
+        path = folder / f"training_{layer}.shp"
+        if layer == "samples":  # fitting its two text fields to their content would double the time
+            write_vector(table, path, crs, layer_options={"ENCODING": "UTF-8"})
+            continue
+        if not all_points(table) and (points := is_point(table.geometry.to_numpy())).any():
+            table = table.set_geometry(table.geometry.mask(points, table.buffer(1e-6)))  # one kind of shape a file
+        write_vector(table, path, layer_options={"ENCODING": "UTF-8", "RESIZE": "YES"})
     write_delimited(pd.DataFrame(fields, columns=["layer", "field", "name"]), folder / "training_fields.csv")
 
 
@@ -76,26 +81,26 @@ def write_training(
     n_jobs: int,
 ) -> None:
     """The kept samples and their parcels, as CSV and GeoPackage and in any further ``formats``."""
-    kept = samples[samples["keep"]].drop(columns=[*ROW_COLUMNS, "observed"])
+    kept = samples.drop(columns=[*ROW_COLUMNS, "observed"])[samples["keep"]]
     polygons = parcels[parcels["verdict"].isin(["kept", "unsure"])]
-    layers = {"samples": as_points(kept), "parcels": polygons}
+    crs = table_info(samples).crs
     path, shape = folder / "training.gpkg", "points" if all_points(parcels) else "areas"
 
     def write_table() -> None:
         write_delimited(kept, folder / "training.csv")
 
     def write_geopackage() -> None:
-        for layer, table in layers.items():
-            write_layer(table, path, layer)
+        write_layer(kept, path, "samples", crs)
+        write_layer(polygons, path, "parcels")
         write_styles(path, {"samples": style("class_points", classes), "parcels": style(f"class_{shape}", classes)})
 
     def write_shapefiles() -> None:
         if "shapefile" in formats:
-            _write_shapefiles(layers, folder)
+            _write_shapefiles({"samples": kept, "parcels": polygons}, folder, crs)
 
     list(in_threads(call, [write_shapefiles, write_table, write_geopackage], n_jobs))
     if "geoparquet" in formats:
-        for layer, table in layers.items():
+        for layer, table in {"samples": as_points(kept), "parcels": polygons}.items():
             table.to_parquet(folder / f"training_{layer}.parquet", index=False)
 
 
@@ -109,7 +114,7 @@ def write_review(
 ) -> None:
     """Every parcel with its verdict, the removed samples, and the decisions that apply to no parcel."""
     write_layer(parcels, path, PARCELS_LAYER)
-    write_layer(as_points(samples[~samples["keep"]].drop(columns="keep")), path, SAMPLES_LAYER)
+    write_layer(samples[~samples["keep"]].drop(columns="keep"), path, SAMPLES_LAYER, table_info(samples).crs)
     if len(set_aside):
         write_layer(set_aside, path, SET_ASIDE_LAYER)
     shape = "points" if all_points(parcels) else "areas"

@@ -11,15 +11,19 @@ ROWS = 30_000
 
 
 def table_profiles(values: np.ndarray, schema: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows with blanks and fill values interpolated, which values were observed, and which rows have enough."""
-    x, observed = np.array(values, np.float32, order="C"), np.empty(values.shape, bool)
+    """The rows with blanks and fill values interpolated, which values were observed, and which rows have enough.
+
+    Float32 rows without a gap are returned as they are, not copied.
+    """
+    x, observed = np.ascontiguousarray(values, np.float32), np.empty(values.shape, bool)
     usable = np.ones(len(x), bool)
     for band, columns in schema.columns.items():
         fill = fill_values(without_fill(x[:: 1 + len(x) // ROWS, columns], []))
         for start in range(0, len(x), ROWS):
-            series = without_fill(x[start : start + ROWS, columns], fill)
+            series = without_fill(x[start : start + ROWS].take(columns, axis=1), fill)
             observed[start : start + ROWS, columns] = seen = ~np.isnan(series)
-            gappy = np.flatnonzero(~seen.all(axis=1))
-            x[np.ix_(start + gappy, columns)], enough = profiles(series[gappy].T, elapsed_days(schema.time(band)))
-            usable[start + gappy] &= enough
+            if len(gappy := np.flatnonzero(~seen.all(axis=1))):
+                x = x.copy() if np.may_share_memory(x, values) else x
+                x[np.ix_(start + gappy, columns)], enough = profiles(series[gappy].T, elapsed_days(schema.time(band)))
+                usable[start + gappy] &= enough
     return x, observed, usable

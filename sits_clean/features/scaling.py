@@ -67,8 +67,11 @@ def index_scale(values: np.ndarray) -> float | None:
 
 def without_fill(values: np.ndarray, fill: list[float] | None = None) -> np.ndarray:
     """A table of one band, rows by dates, with its fill values turned to NaN. By default, its own values show them."""
-    values = np.where(np.abs(values) < 1e9, values, np.nan)
-    return np.where(np.isin(values, fill_values(values) if fill is None else fill), np.nan, values)
+    values = np.where((sizes := np.abs(values)) < 1e9, values, np.nan)
+    fill = fill_values(values) if fill is None else fill
+    large = sizes >= min(map(abs, fill), default=np.inf)
+    values[large] = np.where(np.isin(values[large], fill), np.nan, values[large])
+    return values
 
 
 def table_scale(values: np.ndarray) -> tuple[float, float] | None:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -17,6 +18,7 @@ from sits_clean.errors import InputError
 MAX_COLUMNS = 10_000
 SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also marks decimals
 HEAD_ROWS = 200
+PART_CELLS = 1_000_000
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole polygon
 # A spreadsheet runs a cell that starts like this; a leading apostrophe makes it text.
 FORMULA = r"'*(?:[=@\t\r]|[+-](?:[^0-9]|[0-9.]*[^0-9.]))"
@@ -146,6 +148,13 @@ def as_flags(cells: pd.Series, source: object) -> pd.Series:
     return flags.fillna(False) if flags.any() and flags.all() else flags
 
 
+def arrow_parts(table: pd.DataFrame) -> Iterator[pa.Table]:
+    """The table in at least one part, so that writing it never takes a whole copy."""
+    rows = 1 + PART_CELLS // max(len(table.columns), 1)
+    for start in range(0, max(len(table), 1), rows):
+        yield pa.Table.from_pandas(table.iloc[start : start + rows], preserve_index=False, nthreads=1)
+
+
 def write_delimited(table: pd.DataFrame, path: Path) -> None:
     """Write UTF-8 CSV in which numbers read back exactly and no text runs as a formula."""
     table = pd.DataFrame(table).rename(columns=lambda name: re.sub(f"^({FORMULA})", r"'\1", str(name)))
@@ -154,5 +163,5 @@ def write_delimited(table: pd.DataFrame, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(table.columns)
     with path.open("ab") as file:
-        rows = pa.Table.from_pandas(table, preserve_index=False)
-        pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False))
+        for rows in arrow_parts(table):
+            pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False))

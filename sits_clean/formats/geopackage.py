@@ -9,23 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyogrio
 
 from sits_clean.errors import InputError
+from sits_clean.formats.delimited import arrow_parts
 from sits_clean.formats.files import first_bytes, gdal_path
 
 MAX_COLUMNS = 1998
 STYLES = "layer_styles"
 # The columns by which the tables that describe a GeoPackage name a layer.
 LAYER_KEYS = ("table_name", "f_table_name", "base_table_name")
-
-
-def as_points(samples: pd.DataFrame) -> gpd.GeoDataFrame:
-    """Samples with the centre of their pixel as geometry."""
-    if isinstance(samples, gpd.GeoDataFrame):
-        return samples
-    return gpd.GeoDataFrame(samples, geometry=gpd.points_from_xy(samples["x"], samples["y"]), crs=samples.attrs["crs"])
 
 
 def _with_field_types(table: pd.DataFrame) -> pd.DataFrame:
@@ -40,7 +36,14 @@ def _with_field_types(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def write_vector(table: pd.DataFrame, path: Path, **options: Any) -> None:
+def _with_points(rows: pa.Table) -> pa.Table:
+    """The rows with their ``x`` and ``y`` as a point in WKB. Shapely's points would take ten times the memory."""
+    points = np.rec.fromarrays([*np.ones((2, len(rows))), rows["x"], rows["y"]], formats="u1,<u4,<f8,<f8")
+    return rows.append_column("geometry", pa.array(points.view(f"V{points.itemsize}").tolist(), pa.binary()))
+
+
+def write_vector(table: pd.DataFrame, path: Path, points_crs: str | None = None, **options: Any) -> None:
+    """With ``points_crs``, the table is a plain one whose rows become points at their ``x`` and ``y``."""
     if isinstance(table, gpd.GeoDataFrame):
         kinds = set(table.geom_type.dropna())
         single = {kind.removeprefix("Multi") for kind in kinds} or {"Point"}
@@ -50,19 +53,26 @@ def write_vector(table: pd.DataFrame, path: Path, **options: Any) -> None:
     try:
         with gdal_path(path) as target, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # GDAL's remarks on field types that it widens
-            pyogrio.write_dataframe(_with_field_types(table), target, use_arrow=True, **options)
+            if points_crs:
+                parts = map(_with_points, arrow_parts(_with_field_types(table)))
+                first = next(parts)
+                batches = (batch for part in chain([first], parts) for batch in part.to_batches())
+                options |= {"geometry_name": "geometry", "geometry_type": "Point", "crs": points_crs}
+                pyogrio.write_arrow(pa.RecordBatchReader.from_batches(first.schema, batches), target, **options)
+            else:
+                pyogrio.write_dataframe(_with_field_types(table), target, use_arrow=True, **options)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise OSError(f"{path.name} could not be written: {error}") from None
 
 
-def write_layer(table: pd.DataFrame, path: Path, layer: str) -> None:
+def write_layer(table: pd.DataFrame, path: Path, layer: str, points_crs: str | None = None) -> None:
     """Add a layer to a GeoPackage of version 1.2, which older QGIS releases open without a warning."""
     if len(table.columns) > MAX_COLUMNS:
         raise InputError(
             f"A GeoPackage holds {MAX_COLUMNS} columns, and layer '{layer}' needs {len(table.columns)}. "
             "Use fewer dates, with `step`, `start` or `end`."
         )
-    write_vector(table, path, layer=layer, driver="GPKG", dataset_options={"VERSION": "1.2"})
+    write_vector(table, path, points_crs, layer=layer, driver="GPKG", dataset_options={"VERSION": "1.2"})
 
 
 def write_further_layer(table: pd.DataFrame, path: Path, stem: str) -> None:

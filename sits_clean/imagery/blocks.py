@@ -37,7 +37,7 @@ Task = tuple[ReadBlock, Window, Any]
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 RELEASE_BLOCKS = 100
-HELD_BYTES = 200_000_000
+HELD_BYTES = 500_000_000  # about what the tables of a whole tile take, which a small job does without
 SPARE_DISK_BYTES = 5_000_000_000  # left free for the results
 
 
@@ -100,6 +100,15 @@ class _SavedBlocks:
 def reader_of(cube: xr.DataArray) -> BlockReader:
     """The reader behind a cube that nothing has changed since it was opened."""
     return next(iter(cube.data.dask.values()))[0].func
+
+
+def held_values(reader: BlockReader, window: Window) -> np.ndarray | None:
+    """What was observed in a window, (band, time, y, x), if it lies in a block that is held in memory."""
+    for own, values in reader.kept.blocks.items() if isinstance(reader.kept, _HeldBlocks) else ():
+        top, left = window.row_off - own.row_off, window.col_off - own.col_off
+        if 0 <= top <= own.height - window.height and 0 <= left <= own.width - window.width:
+            return values[..., top : top + window.height, left : left + window.width]
+    return None
 
 
 def lazy_array(reader: BlockReader, chunks: Chunks, leading: tuple[int, ...]) -> da.Array:

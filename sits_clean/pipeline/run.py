@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from sits_clean.accuracy.assessment import Assessment, compare
 from sits_clean.accuracy.class_map import open_class_map
+from sits_clean.accuracy.holdout import HeldOutAccuracy
 from sits_clean.accuracy.parcel_classes import parcel_classes
 from sits_clean.errors import InputError
 from sits_clean.export.charts import Chart
@@ -109,7 +110,10 @@ def _produce(
         options: dict[str, Any] = values_of(recipe, SamplingSettings) | {"seed": recipe.seed, "runner": runner}
         drawn = extract_samples(inputs.cube, inputs.parcels, every_parcel=not with_map, **options)
         decisions = drawn["parcel_id"].map(inputs.decisions.groupby(inputs.parcels["parcel_id"]).first()).to_numpy()
-    measure = partial(measure_accuracy, drawn, decisions, recipe, inputs)
+
+    def measure(progress: Progress) -> HeldOutAccuracy | None:
+        return work.stage("accuracy.json", partial(measure_accuracy, drawn, decisions, recipe, inputs, progress))
+
     # On a small table, cleaning and measuring accuracy each leave cores idle. A large one would need twice the memory.
     early = with_map and recipe.accuracy and threads > 1 and not recipe.memory and drawn.size < SMALL_TABLE
     measured = beside.submit(measure, silent).result if early else partial(measure, progress)
@@ -135,7 +139,7 @@ def _produce(
                 not isinstance(model.predictor, TreePredictor)
             )
         with timed("accuracy"):
-            accuracy = work.stage("accuracy.json", measured) if recipe.accuracy else None
+            accuracy = measured() if recipe.accuracy else None
         with timed("mapping"):
             mapped, landcover = _map(recipe, inputs, model, folder, runner), folder / "landcover.tif"
             validation = None if inputs.validation is None else _validate(landcover, inputs.validation, parcels)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from sits_clean.errors import InputError
 from sits_clean.features.profiles import table_profiles
@@ -102,11 +103,14 @@ def gather_evidence(samples: pd.DataFrame) -> Evidence:
         raise InputError("No sample is kept, so the classes have no profiles. Give all rows, or drop the column keep.")
     parcels = _compared(rows)
     of_sample = parcels.index.get_indexer(rows["parcel_id"])
-    observed = clear_dates(observed[usable], of_sample).sort_index().to_numpy()
+    observed = clear_dates(observed if usable.all() else observed[usable], of_sample).sort_index().to_numpy()
     speaking = shares_fate(rows["keep"], pd.Series(of_sample, rows.index)).to_numpy()
     kept = np.bincount(of_sample, rows["keep"]) > 0
     classes = pd.Index(list(map(str, sorted_classes(rows["label"][rows["keep"]]))), dtype="string")
     of_class = np.where(kept, classes.get_indexer(parcels.pop("label")), -1)
+    speakers = of_sample[speaking], np.flatnonzero(usable)[speaking]
+    shares = (1 / np.bincount(speakers[0])[speakers[0]]).astype(np.float32)
+    averaging = sparse.csr_array((shares, speakers), (len(parcels), len(x)))
     members = pd.Series(of_class).groupby(of_class).indices
 
     profiles = np.zeros((len(parcels), min(len(bands), 2), len(first)), np.float32)
@@ -116,7 +120,7 @@ def gather_evidence(samples: pd.DataFrame) -> Evidence:
         part = schema.select([own == band for own in schema.bands])
         stored = samples[list(part.names)]
         x = table_profiles(stored.to_numpy(np.float32, na_value=np.nan), part)[0] if number else first.physical(x)
-        means = pd.DataFrame(x[usable][speaking]).groupby(of_sample[speaking]).mean().fillna(0).to_numpy()
+        means = averaging @ x
         for at in range(len(classes)):
             own = members.get(at, [0])
             typical[at, number] = np.percentile(means[own[:: 1 + len(own) // MOST_PER_CLASS]], PERCENTILES, axis=0)

@@ -48,6 +48,14 @@ def _ranks(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def _lowest(groups: np.ndarray, priority: np.ndarray, sizes: np.ndarray, caps: np.ndarray) -> np.ndarray:
+    """The rows that are among the first ``caps`` of their group. Priorities are uniform, so few need sorting."""
+    likely = priority * sizes[groups].astype(float) < (2.0 * caps[groups] + 8) * 2**PRIORITY_BITS
+    unlucky = np.bincount(groups[likely], minlength=len(caps)) < caps
+    rows = np.flatnonzero(likely | unlucky[groups])
+    return rows[_ranks(groups[rows], priority[rows]) < caps[groups[rows]]]
+
+
 class _Candidates:
     """The pixels that may become samples, in the pieces that the blocks gave, so that none is held twice."""
 
@@ -106,23 +114,26 @@ class _BlockSampler:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _draw(self, planes: np.ndarray, window: Window, footprints: BlockFootprints, alignment: Alignment) -> Arrays:
-        owners = footprints.owners(window).ravel()
+        near = footprints.parcels
+        owners = replace(footprints, parcels=np.arange(len(near))).owners(window).ravel()
         inside = np.flatnonzero(alignment.has_profile(planes) & (owners != NOBODY))
         parcel = owners[inside]
-        pixel = (inside // window.width + window.row_off) * self.width + inside % window.width + window.col_off
+        rows, columns = (np.arange(*edges) for edges in window.toranges())
+        pixel = (rows[:, None] * self.width + columns).take(inside)
         hashed = scramble(pixel.astype(np.uint64) + scramble(np.array([self.seed])))
         priority = (hashed >> np.uint64(64 - PRIORITY_BITS)).astype(np.int64)
-        first = _ranks(parcel, priority) < self.caps[parcel]
+        clear = np.bincount(parcel, minlength=len(near))
+        first = _lowest(parcel, priority, clear, self.caps[near])
         chosen = planes.take(inside[first], axis=1)
         return {
-            "parcel": parcel[first],
+            "parcel": near[parcel[first]],
             "pixel": pixel[first],
             "priority": priority[first],
             "x": alignment.profiles(chosen)[0],
             "observed": alignment.observed(chosen),
-            "near": footprints.parcels,
-            "clear": np.bincount(parcel, minlength=len(self.caps))[footprints.parcels],
-            "owned": np.bincount(owners + 1, minlength=len(self.caps) + 1)[footprints.parcels + 1],
+            "near": near,
+            "clear": clear,
+            "owned": np.bincount(owners + 1, minlength=len(near) + 1)[1:],
         }
 
 
@@ -187,7 +198,7 @@ def _table(grid: Grid, parcels: pd.DataFrame, drawn: Arrays, weight: np.ndarray,
     if 0 not in seasons.alignments:
         samples["season"] = seasons.of_parcel[drawn["parcel"]]
     samples["observed"] = observed_marks(drawn["observed"])
-    return pd.concat([samples, pd.DataFrame(drawn.pop("x"), columns=seasons.schema.names)], axis=1)
+    return pd.concat([samples, pd.DataFrame(drawn.pop("x"), columns=seasons.schema.names, copy=False)], axis=1)
 
 
 def _class_colors(parcels: pd.DataFrame) -> dict:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -147,7 +148,12 @@ def _weights(samples: pd.DataFrame) -> np.ndarray:
 
 def _groups(parcels: pd.Series) -> np.ndarray:
     position, names = pd.factorize(parcels)
-    return number_groups(np.array([*(label_key(name) or None for name in names), None], object)[position])
+    texts = pd.Series(names).astype("string")
+    keys = texts.str.lower().to_numpy(object)
+    # Most ids are a letter and then letters or digits, so only their case can differ.
+    for at in np.flatnonzero(~texts.str.fullmatch("[A-Za-z]+[0-9][A-Za-z0-9_-]*|[1-9][0-9]*")):
+        keys[at] = label_key(names[at]) or None
+    return number_groups(np.append(keys, [None])[position])
 
 
 def observed_marks(observed: np.ndarray) -> pd.api.extensions.ExtensionArray:
@@ -158,12 +164,14 @@ def observed_marks(observed: np.ndarray) -> pd.api.extensions.ExtensionArray:
 
 def observed_dates(samples: pd.DataFrame, dates: int) -> np.ndarray:
     """The mask in the column ``observed``. All true where there is none, or where it is about other dates."""
-    if (
-        "observed" not in samples
-        or not samples["observed"].astype("string").str.fullmatch(f"[ox]{{{dates}}}", na=False).all()
-    ):
-        return np.ones((len(samples), dates), bool)
-    return samples["observed"].to_numpy(f"S{dates}").view(np.uint8).reshape(-1, dates) == ord("o")
+    if "observed" in samples and len(samples):
+        with suppress(pa.ArrowInvalid):  # texts of another length
+            texts = pa.chunked_array(pa.array(samples["observed"].astype("string").fillna(""))).cast(pa.binary(dates))
+            joined = texts.combine_chunks()
+            marks = np.frombuffer(joined.buffers()[1], np.uint8, len(joined) * dates, joined.offset * dates)
+            if np.count_nonzero(seen := marks == ord("o")) + np.count_nonzero(marks == ord("x")) == marks.size:
+                return seen.reshape(-1, dates)
+    return np.ones((len(samples), dates), bool)
 
 
 def coordinates(samples: pd.DataFrame) -> np.ndarray | None:
@@ -184,7 +192,7 @@ def stored_profiles(samples: pd.DataFrame, schema: Schema) -> tuple[np.ndarray, 
     """
     x, observed, usable = table_profiles(samples[list(schema.names)].to_numpy(np.float32, na_value=np.nan), schema)
     if len(schema) == len(schema.columns) * (dates := len(schema.time())):
-        observed &= np.tile(observed_dates(samples, dates), len(schema.columns))
+        observed.reshape(len(x), len(schema.columns), dates)[:] &= observed_dates(samples, dates)[:, None]
     some = np.flatnonzero(usable)[:: 1 + len(x) // 5000]
     scale, offset = table_scale(x[np.ix_(some, schema.columns[schema.bands[0]])]) or (None, 0.0)
     return x, observed, usable, replace(schema, scale=scale, offset=offset)

@@ -22,7 +22,8 @@ def as_points(samples: pd.DataFrame) -> gpd.GeoDataFrame:
     table = pd.DataFrame(samples)
     if shapes := _shapes(table):
         return gpd.GeoDataFrame(table, geometry=shapes[0])
-    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(table["x"], table["y"]), crs=table_info(samples).crs)
+    points = gpd.points_from_xy(table["x"], table["y"], crs=table_info(samples).crs)
+    return gpd.GeoDataFrame(table.assign(geometry=points), copy=False)
 
 
 def check_writable(samples: pd.DataFrame | None, path: Path) -> None:

@@ -8,8 +8,8 @@ bin on its left; or -1 for both if no cut parts the rows. Unsigned indices spare
 import numpy as np
 
 from sits_clean.runtime.compiled import kernel
-from sits_clean.trees.binning import BINS
 from sits_clean.runtime.lanes import LANES, load, spread, store
+from sits_clean.trees.binning import BINS
 from sits_clean.trees.rowsets import lowest_bit
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sits_clean.runtime.compiled import kernel
+from sits_clean.runtime.lanes import LANES
 from sits_clean.trees.binning import BINS, BinnedFeatures
 from sits_clean.trees.cuts import best_of_all, best_of_some
 from sits_clean.trees.flat import FlatTrees
-from sits_clean.runtime.lanes import LANES
 
 QUICK_ROWS = 256  # of each class, on which a quick node compares its cuts
 

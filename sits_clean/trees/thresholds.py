@@ -6,7 +6,7 @@
 import numpy as np
 
 from sits_clean.runtime.compiled import kernel
-from sits_clean.trees.rowsets import SET_SIZE, subtract, unite
+from sits_clean.trees.rowsets import SET_SIZE, WORDS, subtract, unite
 
 CELLS = 2048  # equal parts of a feature's range, which tell where to begin the search among its thresholds
 
@@ -62,6 +62,8 @@ def tabulate(
             rank[row] = _cell(column[row], low, scale)
         for row in range(len(rows)):
             rank[row] = starts[f, rank[row]]
+        for row in range(len(rows), SET_SIZE):
+            rank[row] = first
         while span > 1:  # binary search, all rows in step and without branches
             half = np.uint32(span >> 1)
             for row in range(len(rows)):
@@ -78,7 +80,9 @@ def tabulate(
         used += 1
         for at in range(empty, used):
             subtract(below, at, below, at, below, at)
-        for row in range(len(rows)):
-            below[entry[rank[row]], row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+        # Words take turns, so that a step need not wait for the one before. Bits beyond the rows are never read.
+        for bit in range(np.uint64(64)):
+            for word in range(np.uint64(WORDS)):
+                below[entry[rank[np.uint64(64) * word + bit]], word] |= np.uint64(1) << bit
         for at in range(empty + 1, used):
             unite(below, at, below, at, below, at - 1)
