@@ -19,6 +19,7 @@ from sits_clean.cli.simulate import simulate
 from sits_clean.cli.stages import classify, clean, sample, train
 from sits_clean.cli.study import study
 from sits_clean.errors import InputError
+from sits_clean.runtime.memory import pool_memory
 
 
 class _Commands(click.Group):
@@ -55,5 +56,6 @@ def main() -> None:
     # Importing the libraries makes a million lasting objects, which the collector would keep on scanning.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    pool_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a class name must not crash a console that cannot show it

@@ -25,12 +25,13 @@ from sits_clean.features.legend import LEGEND_TAG, Legend
 from sits_clean.imagery.blocks import Arrays, BlockRunner
 from sits_clean.imagery.cube import describe
 from sits_clean.imagery.grid import Grid
-from sits_clean.imagery.reading.handles import small_cache
+from sits_clean.imagery.reading.handles import empty_cache, small_cache
 from sits_clean.mapping.classification import BlockClassifier
 from sits_clean.mapping.majority import majority_strips
 from sits_clean.mapping.smoothing import MARGIN, PLANES, TILE
 from sits_clean.model.trained import Model
 from sits_clean.parcels.footprints import Footprints
+from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.threads import in_threads, thread_count
 
 
@@ -144,6 +145,8 @@ def write_layers(
                     filtered.write(codes, 1, window=window)
                 drafts["landcover"] = filtered
             runner.progress("Compressing", 0, 1)
+            empty_cache()
+            release_memory()
             finish = partial(_finish, mapped=counts["mapped"], threads=thread_count(runner.n_jobs))
             list(in_threads(lambda name: finish(drafts[name], paths[name]), paths, runner.n_jobs))
             pixels, hectares = ClassMap(drafts["landcover"]).extents()

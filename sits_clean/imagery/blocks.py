@@ -37,7 +37,7 @@ Task = tuple[ReadBlock, Window, Any]
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 RELEASE_BLOCKS = 100
-HELD_BYTES = 500_000_000  # about what the tables of a whole tile take, which a small job does without
+HELD_BYTES = 250_000_000  # beyond this, fresh memory takes about as long as decoding again
 SPARE_DISK_BYTES = 5_000_000_000  # left free for the results
 
 

@@ -14,6 +14,7 @@ from sits_clean.runtime.compiled import kernel
 PROTOTYPES = 512
 PROBES = 2000
 COMPONENTS = 4
+ROWS = 32_768  # that are copied at a time
 # The radius is this multiple of the distance within which 99% of the samples have another parcel's prototype.
 MARGIN = 1.25
 
@@ -55,7 +56,9 @@ class Envelope:
 
     def covers(self, x: np.ndarray) -> np.ndarray:
         inside = np.empty(len(x), np.bool_)
-        _covered(np.require(x, np.float32, ["C", "W"]), self.prototypes, self.scale, self.radius, inside)
+        for rows in (np.s_[start : start + ROWS] for start in range(0, len(x), ROWS)):
+            part = np.require(x[rows], np.float32, ["C", "W"])
+            _covered(part, self.prototypes, self.scale, self.radius, inside[rows])
         return inside
 
 

@@ -16,6 +16,7 @@ from sits_clean.formats.labels import are_codes, class_codes, label_key, tidy_la
 from sits_clean.model.envelope import fit_envelope
 from sits_clean.model.predictors import Estimator, Examples, fit_predictor
 from sits_clean.model.trained import Model
+from sits_clean.runtime.memory import release_memory
 from sits_clean.samples.table import (
     TrainingArrays,
     is_kept,
@@ -116,11 +117,13 @@ def train_model(
     schema, examples = arrays.schema, examples_of(arrays)
     scaled = f"The table holds the index as stored values, which were multiplied by {schema.scale or 1:g}."
     seasons = as_numbers(table["season"])[0].dropna() if "season" in table and schema.dated else ()
+    envelope = fit_envelope(examples.x, arrays.labels, arrays.groups, schema.band_numbers, seed)
+    release_memory()
     return Model(
         predictor=fit_predictor(classifier, examples, seed, n_jobs),
         trained_classes=legend_of(table, arrays.classes, colors),
         schema=replace(schema, scale=schema.scale and 1.0, offset=0.0),
-        envelope=fit_envelope(examples.x, arrays.labels, arrays.groups, schema.band_numbers, seed),
+        envelope=envelope,
         classifier=classifier if isinstance(classifier, str) else type(classifier).__name__,
         smoothing=smoothing,
         imagery=info.imagery,

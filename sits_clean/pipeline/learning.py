@@ -21,6 +21,7 @@ from sits_clean.model.trained import Model
 from sits_clean.model.training import examples_of, train_model
 from sits_clean.pipeline.inputs import Inputs
 from sits_clean.review.decisions import REMOVE
+from sits_clean.runtime.memory import release_memory
 from sits_clean.runtime.progress import Progress
 from sits_clean.runtime.workspace import Workspace
 from sits_clean.samples.cleaning import clean_samples
@@ -78,6 +79,7 @@ def measure_accuracy(
     if labels.nunique() < 2:
         return None
     declared = training_arrays(samples.assign(label=labels))
+    release_memory()
     classes = pd.Index(declared.classes)
 
     def clean_fold(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -50,6 +50,7 @@ from sits_clean.pipeline.record import (
     versions,
 )
 from sits_clean.pipeline.results import publish, refuse_annotated, result_names, write_vectors
+from sits_clean.review.decisions import Review
 from sits_clean.review.evidence import gather_evidence
 from sits_clean.review.verdicts import expected_wrong, parcel_verdicts
 from sits_clean.runtime.memory import release_memory
@@ -102,8 +103,8 @@ def _validate(landcover: Path, trusted: gpd.GeoDataFrame, parcels: gpd.GeoDataFr
 
 def _produce(
     recipe: Recipe, inputs: Inputs, work: Workspace, timed: _Stages, with_map: bool, beside: Executor
-) -> RunRecord:
-    """Run every stage that is not finished yet, and leave all results in the workspace."""
+) -> tuple[RunRecord, gpd.GeoDataFrame, Chart, Review]:
+    """Run every stage that is not finished yet. Returns what the report needs, so that the samples can be freed."""
     threads, folder, progress = inputs.threads, work.staged, timed.progress
     runner = BlockRunner(threads, recipe.scheduler, progress, work.checkpoints)
     with timed("sampling"):
@@ -129,6 +130,7 @@ def _produce(
         parcels["score"] = earlier_scores(recipe, inputs).fillna(parcels["score"])
         features = table_info(cleaned).schema.names
         samples = cleaned[[*cleaned.columns.drop([*features, *ROW_COLUMNS, *DETAIL_COLUMNS]), *features, *ROW_COLUMNS]]
+        del cleaned
     legend = legend_of(samples, sorted_classes(samples["label"][samples["keep"]]))
     notes, landcover = [*inputs.info.notes, *inputs.parcels.attrs["notes"], *sampling_notes(drawn)], None
     accuracy = mapped = validation = None
@@ -138,11 +140,11 @@ def _produce(
             notes += [f"A {model.classifier} cannot be saved without a pickle, so there is no model.npz."] * (
                 not isinstance(model.predictor, TreePredictor)
             )
-        with timed("accuracy"):
-            accuracy = measured() if recipe.accuracy else None
         with timed("mapping"):
             mapped, landcover = _map(recipe, inputs, model, folder, runner), folder / "landcover.tif"
             validation = None if inputs.validation is None else _validate(landcover, inputs.validation, parcels)
+        with timed("accuracy"):
+            accuracy = measured() if recipe.accuracy else None
     with timed("writing", "Writing"):
         if recipe.parcel_classes:
             parcels = parcels.join(parcel_classes(parcels, samples, landcover, recipe.seed, threads))
@@ -171,13 +173,7 @@ def _produce(
         outputs=[*written, *["report.html"] * recipe.report, RECORD],
         timings=timed.seconds,
     )
-    if recipe.report:
-        with timed("report"):
-            write_report(folder / "report.html", record, parcels, chart, inputs.cube, landcover, threads)
-    write_json(record, folder / RECORD)
-    if not current_review(recipe, inputs.parcels).cells.equals(review.cells):
-        raise InputError(f"{recipe.out / REVIEW} was edited as the run ended. Run the same command again.")
-    return record
+    return record, parcels, chart, review
 
 
 def _job(rasters: Rasters, parcels: Parcels, settings: dict[str, Any], progress: Progress, with_map: bool) -> RunRecord:
@@ -205,7 +201,15 @@ def _job(rasters: Rasters, parcels: Parcels, settings: dict[str, Any], progress:
     ):
         if with_map and not recipe.scheduler:
             inputs = replace(inputs, cube=decoded_once(inputs.cube, work.scratch, in_memory=not recipe.memory))
-        record = _produce(recipe, inputs, work, timed, with_map, beside)
+        record, judged, chart, review = _produce(recipe, inputs, work, timed, with_map, beside)
+        if recipe.report:
+            release_memory()
+            with timed("report"):
+                landcover = work.staged / "landcover.tif" if with_map else None
+                write_report(work.staged / "report.html", record, judged, chart, inputs.cube, landcover, inputs.threads)
+        write_json(record, work.staged / RECORD)
+        if not current_review(recipe, inputs.parcels).cells.equals(review.cells):
+            raise InputError(f"{recipe.out / REVIEW} was edited as the run ended. Run the same command again.")
         publish(work, with_map)
     return record
 

@@ -1,7 +1,17 @@
-"""Returning freed memory to the system."""
+"""Making freed memory available again."""
 
 import ctypes
+import os
 import platform
+
+M_ARENA_MAX = -8  # from glibc's malloc.h
+
+
+def pool_memory() -> None:
+    """Let libraries and threads reuse what the others have freed. It holds for the whole process."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, max(1, (os.cpu_count() or 1) // 2))
 
 
 def release_memory() -> None:

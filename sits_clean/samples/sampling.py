@@ -297,7 +297,7 @@ def extract_samples(
         seasons.schema,
         crs=grid.crs.to_wkt(),
         colors=_class_colors(parcels),
-        pixels=pd.Series(observed, usable["parcel_id"]).groupby(level=0).sum().to_dict(),
+        pixels=pd.Series(observed, usable["parcel_id"]).groupby(level=0).sum(),
         imagery=ImageryMemory.of(info.settings, info.masked),
         unsampled=reasons[~reasons.index.isin(reasons.index[reasons == ""])].to_dict() | untimely,
         missing_share=(~drawn["observed"]).mean(axis=0).round(4).tolist(),
