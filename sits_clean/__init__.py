@@ -1,6 +1,7 @@
 """Land-cover maps from satellite image time series and parcels whose labels are partly wrong."""
 
 import gc
+import sys
 from typing import Any
 
 import lazy_loader
@@ -13,10 +14,13 @@ _import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 def __getattr__(name: str) -> Any:
     # Importing the libraries makes a million lasting objects, which the collector would scan again and again.
-    collecting = gc.isenabled()
+    collecting, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:
         return _import(name)
     finally:
+        if len(sys.modules) > modules + 100 and not gc.get_freeze_count():
+            gc.freeze()  # this pair of calls makes them the oldest generation, without a scan
+            gc.unfreeze()
         if collecting:
             gc.enable()

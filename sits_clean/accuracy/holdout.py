@@ -49,11 +49,15 @@ def shared_places(samples: pd.DataFrame, parcels: gpd.GeoDataFrame, pixel: float
     number, shapes = ids.get_indexer(parcels["parcel_id"]), parcels.geometry.to_numpy()
     season = samples["season"].groupby(names).first().to_numpy()[number]
     shapes = np.where(shapely.area(shapes) > 0, shapes, shapely.buffer(shapely.centroid(shapes), pixel, quad_segs=2))
-    one, other = shapely.STRtree(shapes).query(shapes, "intersects")
+    one, other = shapely.STRtree(shapes).query(shapes)
     one, other = (side[season[one] < season[other]] for side in (one, other))
     # Outlines shift a little from year to year, and slivers would chain a whole register together.
-    areas = shapely.area(shapes)
-    same = shapely.area(shapely.intersection(shapes[one], shapes[other])) > 0.15 * np.minimum(areas[one], areas[other])
+    areas, boxes = shapely.area(shapes), shapely.bounds(shapes)
+    least = 0.15 * np.minimum(areas[one], areas[other])
+    sides = np.minimum(boxes[one, 2:], boxes[other, 2:]) - np.maximum(boxes[one, :2], boxes[other, :2])
+    same = sides.prod(axis=1) > least  # the boxes rule out most neighbours
+    changed = np.flatnonzero(same & ~shapely.equals_exact(shapes[one], shapes[other]))
+    same[changed] = shapely.area(shapely.intersection(shapes[one[changed]], shapes[other[changed]])) > least[changed]
     pairs = sparse.coo_array((np.ones(same.sum()), (number[one[same]], number[other[same]])), shape=(len(ids),) * 2)
     return sparse.csgraph.connected_components(pairs, directed=False)[1][names]
 

@@ -2,21 +2,7 @@
 
 import numpy as np
 
-from sits_clean.runtime.compiled import kernel
-
 LAGS = (1, 3)  # in steps
-
-
-@kernel
-def _differences(x: np.ndarray, dates: int, out: np.ndarray) -> None:
-    for row in range(len(x)):
-        values, at = x[row], x.shape[1]
-        for feature in range(at):
-            out[row, np.uint32(feature)] = values[np.uint32(feature)]
-        for lag in LAGS:
-            for date in range(dates - lag):
-                out[row, np.uint32(at + date)] = values[np.uint32(date + lag)] - values[np.uint32(date)]
-            at += max(dates - lag, 0)
 
 
 def difference_count(dates: int) -> int:
@@ -25,9 +11,11 @@ def difference_count(dates: int) -> int:
 
 def with_differences(x: np.ndarray, dates: int) -> np.ndarray:
     """Profiles, followed by the differences among their first ``dates`` columns, which hold the index."""
-    x = np.require(x, np.float32, ["C", "W"])
     if not dates:
         return x
-    out = np.empty((len(x), x.shape[1] + difference_count(dates)), np.float32)
-    _differences(x, dates, out)
-    return out
+    planes, at = np.empty((x.shape[1] + difference_count(dates), len(x)), np.float32), x.shape[1]
+    planes[:at] = x.T
+    for lag in (lag for lag in LAGS if lag < dates):
+        np.subtract(planes[lag:dates], planes[: dates - lag], out=planes[at : at + dates - lag])
+        at += dates - lag
+    return planes.T

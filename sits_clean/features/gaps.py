@@ -5,15 +5,14 @@ import numpy as np
 from sits_clean.runtime.compiled import kernel
 
 MIN_OBSERVATIONS = 3
+PIXELS = 256  # that are filled at a time
 CROP_DAYS = 120  # a longer gap can hide a whole crop
 
 
 def has_profile(values: np.ndarray, dates: int, bands: int = 1, fewest: int = MIN_OBSERVATIONS) -> np.ndarray:
     """Whether each pixel has the ``fewest`` observations in every band, or half the dates if that is less."""
     planes = values.reshape(bands, dates, -1)
-    seen = np.zeros((bands, planes.shape[2]), np.int32)
-    for date in range(dates):
-        seen += np.isfinite(planes[:, date])
+    seen = np.isfinite(planes).view(np.uint8).sum(axis=1, dtype=np.uint16)
     return seen.min(axis=0) >= min(fewest, (dates + 1) // 2)
 
 
@@ -24,13 +23,14 @@ def profiles(
 
     ``values`` is (time, ...) or (band, time, ...), NaN where missing, and ``days`` increases. A gap is
     interpolated linearly over real days; before the first and after the last observation, that observation
-    is held.
+    is held. The rows lie in memory feature by feature, as the values do.
     """
     days = np.array(days, dtype=np.float64)
-    planes = np.require(values, np.float32, ["C", "W"]).reshape(bands * days.size, -1)
-    x, observed = np.empty(planes.shape[::-1], np.float32), has_profile(planes, days.size, bands, fewest)
-    _fill(planes, days, observed, x)
-    return x, observed
+    values = values.reshape(bands, days.size, -1)
+    filled, observed = np.empty(values.shape, np.float32), has_profile(values, days.size, bands, fewest)
+    for planes, out in zip(values, filled, strict=True):
+        _fill(np.require(planes, np.float32, ["C", "W"]), days, observed, out)
+    return filled.reshape(bands * days.size, -1).T, observed
 
 
 @kernel
@@ -60,7 +60,7 @@ def resample(values: np.ndarray, days: np.ndarray, new_days: np.ndarray) -> np.n
     leading, area = values.shape[:-3], values.shape[-2:]
     bands = leading[0] if leading else 1
     x, observed = profiles(values, days, bands=bands)
-    series = x.reshape(len(x), bands, len(days)).transpose(1, 2, 0)
+    series = x.T.reshape(bands, len(days), len(x))
     position = np.interp(new_days, days, np.arange(len(days)))
     out = np.empty((bands, len(new_days), len(x)), np.float32)
     for index, at in enumerate(position):
@@ -71,35 +71,29 @@ def resample(values: np.ndarray, days: np.ndarray, new_days: np.ndarray) -> np.n
 
 
 @kernel
-def _fill(planes: np.ndarray, days: np.ndarray, observed: np.ndarray, x: np.ndarray) -> None:
-    features, pixels = planes.shape
-    dates = days.size
-    # Transposing a few pixels at a time keeps their rows in the first-level cache until they are filled.
-    for start in range(0, pixels, 128):
-        rows = x[start : start + 128]
-        for feature in range(features):
-            plane = planes[feature, start : start + 128]
-            for pixel in range(plane.size):
-                rows[pixel, feature] = plane[pixel]
-        for pixel in range(rows.shape[0]):
-            if not observed[start + pixel]:
-                for feature in range(features):
-                    rows[pixel, feature] = 0
-                continue
-            for first in range(0, features, dates):
-                row = rows[pixel, first : first + dates]
-                last = -1
-                for now in range(dates):
-                    value = row[now]
-                    if not abs(value) < np.inf:
-                        continue
-                    if last < 0:
-                        for gap in range(now):
-                            row[gap] = value
-                    elif last < now - 1:
-                        slope = (np.float64(value) - row[last]) / max(days[now] - days[last], 1e-9)
-                        for gap in range(last + 1, now):
-                            row[gap] = row[last] + slope * (days[gap] - days[last])
-                    last = now
-                for gap in range(last + 1, dates):
-                    row[gap] = row[last]
+def _fill(planes: np.ndarray, days: np.ndarray, observed: np.ndarray, out: np.ndarray) -> None:
+    """Fill one band's (date, pixel) planes. The loops have no branches, so that they run on many pixels at once."""
+    dates = len(days)
+    later, later_day = np.empty((dates + 1, PIXELS), np.float32), np.zeros((dates + 1, PIXELS))
+    earlier, earlier_day = np.empty(PIXELS, np.float32), np.zeros(PIXELS)
+    for start in range(0, planes.shape[1], PIXELS):
+        wanted = observed[start : start + PIXELS]
+        for pixel in range(PIXELS):
+            earlier[pixel] = later[dates, pixel] = np.nan
+        for date in range(dates - 1, -1, -1):
+            plane, day = planes[date, start : start + PIXELS], days[date]
+            for pixel in range(len(plane)):
+                value, other, other_day = plane[pixel], later[date + 1, pixel], later_day[date + 1, pixel]
+                later[date, pixel] = value if abs(value) < np.inf else other
+                later_day[date, pixel] = day if abs(value) < np.inf else other_day
+        for date in range(dates):
+            plane, filled, day = planes[date, start : start + PIXELS], out[date, start : start + PIXELS], days[date]
+            for pixel in range(len(plane)):
+                value, before, after, since = plane[pixel], earlier[pixel], later[date, pixel], earlier_day[pixel]
+                slope = (np.float64(after) - before) / max(later_day[date, pixel] - since, 1e-9)
+                between = np.float32(before + slope * (day - since))
+                held = after if after == after else before
+                seen = abs(value) < np.inf
+                best = held if seen | (between != between) else between
+                filled[pixel] = best if wanted[pixel] else np.float32(0)
+                earlier[pixel], earlier_day[pixel] = value if seen else before, day if seen else since

@@ -24,7 +24,7 @@ from sits_clean.model.trained import Model
 from sits_clean.runtime.compiled import kernel
 
 # A large block is classified in batches, so that it is never in memory twice and a batch stays in the cache.
-ROWS_PER_BATCH, VOTES_PER_BATCH, VALUES_PER_BATCH = 24_576, 3_000_000, 3_200_000
+ROWS_PER_BATCH, VOTES_PER_BATCH, VALUES_PER_BATCH = 16_384, 3_000_000, 1_100_000
 STEPS = np.float32(1024)  # of a smoothed probability; finer digits are noise, and would triple the size of its file
 
 
@@ -74,7 +74,7 @@ class BlockClassifier:
         for start in range(0, values.shape[1], batch):
             x, observed = self.alignment.profiles(values[:, start : start + batch])
             taken = np.flatnonzero(observed & wanted[start : start + batch])
-            rows, pixels = x if len(taken) == len(x) else x.take(taken, axis=0), start + taken
+            rows, pixels = x if len(taken) == len(x) else x.T.take(taken, axis=1).T, start + taken
             novel = pixels[~self.model.envelope.covers(rows)] if self.confidence else pixels[:0]
             yield pixels, rows, self.model.predictor.votes(rows), novel
 

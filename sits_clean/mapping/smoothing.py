@@ -54,20 +54,22 @@ def _rank(votes: np.ndarray, pixels: np.ndarray, bits: int, planes: np.ndarray) 
 
 @kernel
 def _project(x: np.ndarray, axes: np.ndarray, pixels: np.ndarray, planes: np.ndarray) -> None:
-    # Unlike a matrix product, this rounds a row alike in a batch of any size, so the blocks cannot change a map.
-    for row in range(len(x)):
-        a = b = c = d = np.float32(0)
-        for feature in range(len(axes)):
-            value, weights = x[row, feature], axes[feature]
-            a, b, c, d = a + value * weights[0], b + value * weights[1], c + value * weights[2], d + value * weights[3]
-        for component, total in enumerate((a, b, c, d)):
-            planes[RANKS + component, pixels[row]] = np.int64(total * STEPS_PER_DEVIATION) & 0xFFFF
+    # Unlike a matrix product, this rounds a pixel alike in a batch of any size, so the blocks cannot change a map.
+    totals = np.zeros((COMPONENTS, len(pixels)), np.float32)
+    for feature in range(len(axes)):
+        for component in range(COMPONENTS):
+            weight, total, values = axes[feature, component], totals[component], x[feature]
+            for at in range(len(pixels)):
+                total[at] += values[at] * weight
+    for component in range(COMPONENTS):
+        for at in range(len(pixels)):
+            planes[RANKS + component, pixels[at]] = np.int64(totals[component, at] * STEPS_PER_DEVIATION) & 0xFFFF
 
 
 def summarise(x: np.ndarray, votes: np.ndarray, axes: np.ndarray, pixels: np.ndarray, planes: np.ndarray) -> None:
     """Fill the ranks and components of some ``pixels``. Only differences count, so a component may wrap around."""
     _rank(votes, pixels, _share_bits(votes.shape[1]), planes)
-    _project(x, axes, pixels, planes)
+    _project(np.ascontiguousarray(x.T), axes, pixels, planes)
 
 
 def _around(cells: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sits_clean.runtime.compiled import kernel
+from sits_clean.runtime.lanes import LANES, load, spread, store
 
 PROTOTYPES = 512
 PROBES = 2000
@@ -20,18 +21,24 @@ MARGIN = 1.25
 
 
 @kernel
-def _covered(x: np.ndarray, prototypes: np.ndarray, scale: np.ndarray, radius: float, inside: np.ndarray) -> None:
-    near = 0
-    for row in range(len(x)):
-        inside[row] = False
-        # The prototype that covered the last pixel nearly always covers its neighbour.
+def _covered(planes: np.ndarray, prototypes: np.ndarray, scale: np.ndarray, radius: float, inside: np.ndarray) -> None:
+    near, values, squares = 0, np.zeros((len(scale), LANES), np.float32), np.empty(LANES, np.float32)
+    for start in range(0, len(inside), LANES):
+        count = min(LANES, len(inside) - start)
+        for f in range(len(scale)):
+            for lane in range(count):
+                values[f, lane] = planes[f, np.uint64(start + lane)]
+        # The prototype that covered the last pixels nearly always covers their neighbours.
         for _ in range(len(prototypes)):
-            total = np.float32(0)
+            total, covered = spread(0), 0
             for f in range(len(scale)):
-                gap = (x[row, f] - prototypes[near, f]) * scale[f]
-                total += gap * gap
-            if total <= radius * radius:
-                inside[row] = True
+                gap = (load(values, f) - spread(prototypes[near, f])) * spread(scale[f])
+                total = total + gap * gap
+            store(total, squares, 0)
+            for lane in range(count):
+                inside[np.uint64(start + lane)] |= squares[lane] <= radius * radius
+                covered += inside[np.uint64(start + lane)]
+            if covered == count:
                 break
             near = near + 1 if near + 1 < len(prototypes) else 0
 
@@ -55,10 +62,10 @@ class Envelope:
         return weights
 
     def covers(self, x: np.ndarray) -> np.ndarray:
-        inside = np.empty(len(x), np.bool_)
+        inside = np.zeros(len(x), np.bool_)
         for rows in (np.s_[start : start + ROWS] for start in range(0, len(x), ROWS)):
-            part = np.require(x[rows], np.float32, ["C", "W"])
-            _covered(part, self.prototypes, self.scale, self.radius, inside[rows])
+            planes = np.require(x[rows].T, np.float32, ["C", "W"])
+            _covered(planes, self.prototypes, self.scale, self.radius, inside[rows])
         return inside
 
 
@@ -67,8 +74,8 @@ def fit_envelope(x: np.ndarray, labels: np.ndarray, groups: np.ndarray, bands: n
     rng = np.random.default_rng(seed)
     shuffled = rng.permutation(len(x))
     probes = shuffled[:PROBES]
-    spread = np.array([x[probes][:, bands == band].std() for band in range(bands.max() + 1)])
-    scale = (1 / np.where(spread > 0, spread, 1))[bands].astype(np.float32)
+    deviations = np.array([x[probes][:, bands == band].std() for band in range(bands.max() + 1)])
+    scale = (1 / np.where(deviations > 0, deviations, 1))[bands].astype(np.float32)
 
     # Classes take turns, so that rare ones have prototypes too.
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]

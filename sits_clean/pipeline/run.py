@@ -63,7 +63,7 @@ from sits_clean.settings.base import validated, values_of, with_keywords
 from sits_clean.settings.imagery import ImagerySettings
 from sits_clean.settings.stages import Recipe, SamplingSettings
 
-SMALL_TABLE = 4_000_000  # values
+SMALL_TABLE = 16_000_000  # values
 IN_MEMORY = Path("<in memory>")  # stands in the settings for a cube or a table that a Python caller gave
 Rasters: TypeAlias = str | Path | Sequence[str | Path] | xr.DataArray | xr.Dataset
 Parcels: TypeAlias = str | Path | Sequence[str | Path] | gpd.GeoDataFrame

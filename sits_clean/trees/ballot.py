@@ -32,7 +32,7 @@ def _count(
     vote_start: np.ndarray,
     vote_class: np.ndarray,
     vote_weight: np.ndarray,
-    x: np.ndarray,
+    planes: np.ndarray,
     order: np.ndarray,
     below: np.ndarray,
     sets: np.ndarray,
@@ -51,9 +51,9 @@ def _count(
     split_node, split_set = np.empty(LEVEL, np.uint32), np.empty(LEVEL, np.uint32)
     leaf_node, leaf_set = np.empty(LEVEL, np.uint32), np.empty(LEVEL, np.uint32)
     test, children, taken = np.empty(LEVEL, np.uint32), np.empty(LEVEL, np.uint32), np.empty(LEVEL, np.uint8)
-    for start in range(0, len(x), SET_SIZE):
-        size = min(SET_SIZE, len(x) - start)
-        tabulate(x, order[start : start + size], cuts, cut_start, cells, below, entry)
+    for start in range(0, len(order), SET_SIZE):
+        size = min(SET_SIZE, len(order) - start)
+        tabulate(planes, order[start : start + size], cuts, cut_start, cells, below, entry)
         for tree in range(len(roots) - 1):
             for word in range(WORDS):
                 filled = min(size - 64 * word, 64)
@@ -153,8 +153,8 @@ class Ballot:
 
         self.place = _places(trees.left[: trees.roots[1]].tolist())
 
-    def count(self, rows: np.ndarray, first_leaves: np.ndarray, votes: np.ndarray) -> None:
-        """Add the votes for C-contiguous float32 ``rows`` to the float64 ``(rows, classes)`` array.
+    def count(self, planes: np.ndarray, first_leaves: np.ndarray, votes: np.ndarray) -> None:
+        """Add the votes for C-contiguous float32 ``(features, rows)`` to the float64 ``(rows, classes)`` array.
 
         ``first_leaves`` are the rows' leaves in the first tree. Rows that are close in one tree mostly are in all.
         """
@@ -164,4 +164,4 @@ class Ballot:
         chosen = _aligned(votes.shape[1], WORDS, np.uint64)
         whole = _aligned(votes.shape[1], SET_SIZE, np.uint32)
         splits = (self.roots, self.nodes, self.cuts, self.cut_start, self.cells)
-        _count(*splits, *self.votes, rows, order, below, sets, chosen, whole, votes)
+        _count(*splits, *self.votes, planes, order, below, sets, chosen, whole, votes)

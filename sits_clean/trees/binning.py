@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sits_clean.runtime.compiled import kernel
+from sits_clean.runtime.threads import in_threads
 
 BINS = 256
-ROWS_FOR_EDGES, ROWS_AT_A_TIME = 20_000, 8192
+ROWS_FOR_EDGES, VALUES_AT_A_TIME = 20_000, 250_000
 
 
 @dataclass(frozen=True)
@@ -20,25 +21,27 @@ class BinnedFeatures:
 
 
 @kernel
-def _place(column: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
-    """Binary search, all rows in step and without branches."""
-    half = BINS // 2
-    while half:
-        for row in range(len(column)):
-            bins[row] += half * (edges[np.uint8(bins[row] + half - 1)] < column[row])
-        half //= 2
+def _place(planes: np.ndarray, edges: np.ndarray, count: int, bins: np.ndarray, start: int) -> None:
+    """Binary search among ``count`` bins, a power of 2, all rows in step and without branches."""
+    for f in range(len(planes)):
+        half, column, own, found = count // 2, planes[f], edges[f], bins[f, start:]
+        while half:
+            for row in range(len(column)):
+                found[row] += half * (own[np.uint8(found[row] + half - 1)] < column[row])
+            half //= 2
 
 
 def bin_features(
-    x: np.ndarray, most: int = BINS, derive: Callable[[np.ndarray], np.ndarray] = np.asarray
+    x: np.ndarray, most: int = BINS, derive: Callable[[np.ndarray], np.ndarray] = np.asarray, n_jobs: int | None = 1
 ) -> BinnedFeatures:
     """Cut each finite feature into at ``most`` so many bins of about equal counts, halfway between values.
 
     The features are ``derive(x)``, which is applied to some rows at a time, so that it is never in memory whole.
     """
-    sample = derive(x[:: max(1, len(x) // ROWS_FOR_EDGES)]).astype(np.float32)
-    edges = np.full((sample.shape[1], BINS), np.inf, np.float32)
-    for f, ordered in enumerate(np.sort(sample.T)):
+    sample = np.array(derive(x[:: max(1, len(x) // ROWS_FOR_EDGES)]).T, np.float32, order="C")
+    sample.sort()
+    edges = np.full((len(sample), BINS), np.inf, np.float32)
+    for f, ordered in enumerate(sample):
         steps = np.flatnonzero(ordered[1:] > ordered[:-1])  # the last place of each value but the largest
         if len(steps) >= most:
             quantiles = np.arange(1, most) * len(ordered) // most
@@ -46,9 +49,11 @@ def bin_features(
         below, above = ordered[steps], ordered[steps + 1]
         halfway = below / 2 + above / 2
         edges[f, : len(steps)] = np.where(halfway < above, halfway, below)
-    bins = np.zeros((len(edges), len(x)), np.uint8)
-    for start in range(0, len(x), ROWS_AT_A_TIME):
-        rows = slice(start, start + ROWS_AT_A_TIME)
-        for f, column in enumerate(np.array(derive(x[rows]).T, np.float32, order="C")):
-            _place(column, edges[f], bins[f, rows])
+    bins, step = np.zeros((len(edges), len(x)), np.uint8), 1 + VALUES_AT_A_TIME // len(edges)
+
+    def place(start: int) -> None:
+        planes = np.require(derive(x[start : start + step]).T, np.float32, ["C", "W"])
+        _place(planes, edges, 1 << (most - 1).bit_length(), bins, start)
+
+    list(in_threads(place, range(0, len(x), step), n_jobs))
     return BinnedFeatures(bins, edges)

@@ -35,7 +35,7 @@ def grow_forest(
     n_jobs: int | None = None,
 ) -> FlatTrees:
     """Grow unpruned trees on bootstraps of finite features, with labels in ``0..n_classes - 1``."""
-    binned, chances = bin_features(x), np.full(len(x), 1 / len(x))
+    binned, chances = bin_features(x, n_jobs=n_jobs), np.full(len(x), 1 / len(x))
 
     def grow(rng: np.random.Generator) -> FlatTrees:
         draws = rng.multinomial(min(len(x), MAX_DRAWS), chances)
@@ -85,7 +85,7 @@ def grow_compact_forest(
     entered the split criterion would hardly move the class priors. The trees are ``quick``, stop short of pure leaves
     where the classes are well sampled, and give each leaf's whole vote to its largest class.
     """
-    binned, limits = bin_features(x, COMPACT_BINS, derive), np.cumsum(weights, dtype=np.float64)
+    binned, limits = bin_features(x, COMPACT_BINS, derive, n_jobs), np.cumsum(weights, dtype=np.float64)
     limits /= limits[-1]
 
     def grow(rng: np.random.Generator) -> FlatTrees:

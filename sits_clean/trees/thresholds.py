@@ -8,7 +8,7 @@ import numpy as np
 from sits_clean.runtime.compiled import kernel
 from sits_clean.trees.rowsets import SET_SIZE, WORDS, subtract, unite
 
-CELLS = 2048  # equal parts of a feature's range, which tell where to begin the search among its thresholds
+CELLS = 512  # equal parts of a feature's range, which tell where to begin the search among its thresholds
 
 
 @kernel
@@ -40,7 +40,7 @@ def index_cuts(cuts: np.ndarray, cut_start: np.ndarray) -> tuple[np.ndarray, ...
 
 @kernel
 def tabulate(
-    x: np.ndarray,
+    planes: np.ndarray,
     rows: np.ndarray,
     cuts: np.ndarray,
     cut_start: np.ndarray,
@@ -56,7 +56,7 @@ def tabulate(
     for f in range(len(cut_start) - 1):
         first, last = cut_start[f], cut_start[f + 1]
         for row in range(len(rows)):
-            column[row] = x[rows[row], f]
+            column[row] = planes[f, rows[row]]
         low, scale, span = lows[f], scales[f], spans[f]
         for row in range(len(rows)):
             rank[row] = _cell(column[row], low, scale)

@@ -10,7 +10,7 @@ from sits_clean.trees.flat import FlatTrees
 
 # Rows that go down one tree before the next: their features stay in cache beside the tree.
 BATCH = 1024
-ROWS_PER_TASK = 256 * BATCH
+VALUES_PER_TASK = 6_000_000
 
 
 @kernel
@@ -23,15 +23,14 @@ def _descend(
     node: np.ndarray,
     active: np.ndarray,
 ) -> None:
-    """Put each row's leaf in ``node``.
+    """Put the leaf of each of the ``active`` rows in ``node``. That list is used up.
 
     All rows take a step together and those at a leaf drop out, without a branch, so the processor overlaps
     the loads of many rows. Unsigned indices spare numba's check for negative ones.
     """
-    count = np.uint32(len(rows))
-    for row in range(count):
+    count = np.uint32(len(active))
+    for row in active:
         node[row] = root
-        active[row] = row
     while count:
         moving = np.uint32(0)
         for slot in range(count):
@@ -51,17 +50,16 @@ def _find_leaves(
     feature: np.ndarray,
     threshold: np.ndarray,
     x: np.ndarray,
+    wanted: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    active = np.empty(BATCH, np.uint32)
-    for start in range(0, len(x), BATCH):
+    for start in range(0, len(wanted), BATCH):
         for tree in range(len(roots) - 1):
-            node = found[tree, start : start + BATCH]
-            _descend(roots[tree], left, feature, threshold, x[start : start + BATCH], node, active)
+            _descend(roots[tree], left, feature, threshold, x, found[tree], wanted[start : start + BATCH].copy())
 
 
 def _as_rows(trees: FlatTrees, x: np.ndarray) -> np.ndarray:
-    rows = np.require(x, np.float32, ["C", "W"])
+    rows = np.require(x, np.float32, ["F" if np.isfortran(np.asarray(x)) else "C", "W"])
     if rows.ndim != 2 or rows.shape[1] <= trees.feature.max():
         raise ValueError(f"The trees read feature {trees.feature.max()}, but the rows have shape {rows.shape}.")
     return rows
@@ -77,9 +75,14 @@ def class_votes(trees: FlatTrees, x: np.ndarray, n_jobs: int | None = 1) -> np.n
     ballot, first = trees.ballot, replace(trees, roots=trees.roots[:2])
     # Long parts have more rows alike; equal ones keep every thread busy.
     threads = thread_count(n_jobs)
-    n_parts = min(threads * -(-len(rows) // (threads * ROWS_PER_TASK)), -(-len(rows) // BATCH))
+    n_parts = min(threads * -(-rows.size // (threads * VALUES_PER_TASK)), -(-len(rows) // BATCH))
     parts = [slice(len(rows) * k // n_parts, len(rows) * (k + 1) // n_parts) for k in range(n_parts)]
-    list(in_threads(lambda part: ballot.count(rows[part], leaves(first, rows[part])[0], votes[part]), parts, threads))
+
+    def count(part: slice) -> None:
+        planes = np.ascontiguousarray(rows[part].T)
+        ballot.count(planes, leaves(first, planes.T)[0], votes[part])
+
+    list(in_threads(count, parts, threads))
     return votes
 
 
@@ -89,9 +92,10 @@ def class_probabilities(trees: FlatTrees, x: np.ndarray, n_jobs: int | None = 1)
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-def leaves(trees: FlatTrees, x: np.ndarray) -> np.ndarray:
-    """The node that each row reaches in each tree, ``(trees, rows)``."""
+def leaves(trees: FlatTrees, x: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
+    """The node that each row, or each of the ``wanted`` ones, reaches in each tree, ``(trees, rows)``."""
     rows = _as_rows(trees, x)
+    listed = np.arange(len(rows), dtype=np.uint32) if wanted is None else wanted.astype(np.uint32)
     found = np.empty((trees.n_trees, len(rows)), np.uint32)
-    _find_leaves(trees.roots, trees.left, trees.feature, trees.threshold, rows, found)
-    return found.view(np.int32)
+    _find_leaves(trees.roots, trees.left, trees.feature, trees.threshold, rows, listed, found)
+    return (found if wanted is None else found.take(wanted, axis=1)).view(np.int32)

@@ -53,6 +53,6 @@ class CrossFittedForest:
         votes = np.zeros((len(x), self.trees[0].n_classes))
         for tree, unseen in zip(self.trees, self.unseen, strict=True):
             rows = np.flatnonzero(unseen[bags])
-            reached = leaves(tree, x.take(rows, axis=0))[0]
+            reached = leaves(tree, x, rows)[0]
             _add_votes(rows, reached, tree.vote_start, tree.vote_class, tree.vote_weight, votes)
         return votes * (c.UNSEEN_ONE_IN / len(self.trees))

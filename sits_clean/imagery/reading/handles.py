@@ -16,7 +16,8 @@ from rasterio.io import DatasetReader
 from sits_clean.imagery.reading.chunks import STRIP_BYTES
 from sits_clean.runtime.threads import WARNINGS_LOCK
 
-MAX_IDLE = 150  # macOS allows a process 256 open files
+# Some of the files that a process may have open, which are 256 on macOS and mostly 1,024 on Linux.
+MAX_IDLE = min(600, os.sysconf("SC_OPEN_MAX") * 3 // 5) if hasattr(os, "sysconf") else 600
 CACHE_BYTES = 128 * 2**20
 REOPEN_VALUES = 1_500_000
 _LOCK = threading.Lock()

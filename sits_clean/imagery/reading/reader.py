@@ -131,8 +131,9 @@ def _read_image(image: Image, block: Stored, out: np.ndarray) -> bool:
         if not _read_band(band, block, hidden, nir):
             return False
         _normalised_difference(out[0].reshape(-1), nir.reshape(-1), *NDVI_RANGE)
+    hidden = np.isnan(out[0]) if image.extras else hidden
     for extra, plane in zip(image.extras, out[1:], strict=True):
-        if not _read_band(extra, block, np.isnan(out[0]), plane):
+        if not _read_band(extra, block, hidden, plane):
             plane[:] = np.nan
     return True
 
@@ -142,7 +143,8 @@ def _read_band(band: Band, block: Stored, hidden: np.ndarray, out: np.ndarray, i
     if outside.all():
         return False
     # Whatever the band, nothing is measured at a stored value of -9999 or below.
-    low, high = np.add(np.clip(band.layer.valid, -9998, 1e18), (-0.5, 0.5)) * band.scale + band.offset
+    first, last = (min(max(limit, -9998), 1e18) for limit in band.layer.valid)
+    low, high = (first - 0.5) * band.scale + band.offset, (last + 0.5) * band.scale + band.offset
     valid = (max(low, NDVI_RANGE[0]), min(high, NDVI_RANGE[1])) if is_index else (low, high)
     missing = np.array([*band.missing, np.nan, np.nan, np.nan, np.nan])
     _physical(stored.ravel(), (hidden | outside).ravel(), band.scale, band.offset, missing, *valid, out.reshape(-1))
