@@ -23,12 +23,17 @@ class BinnedFeatures:
 @kernel
 def _place(planes: np.ndarray, edges: np.ndarray, count: int, bins: np.ndarray, start: int) -> None:
     """Binary search among ``count`` bins, a power of 2, all rows in step and without branches."""
+    found = np.empty(planes.shape[1], np.uint32)  # searching in bytes would compile to branches
     for f in range(len(planes)):
-        half, column, own, found = count // 2, planes[f], edges[f], bins[f, start:]
+        half, column, own = np.uint32(count // 2), planes[f], edges[f]
+        for row in range(len(column)):
+            found[row] = 0
         while half:
             for row in range(len(column)):
-                found[row] += half * (own[np.uint8(found[row] + half - 1)] < column[row])
-            half //= 2
+                found[row] += half * (own[np.uint32(found[row] + half - 1)] < column[row])
+            half = np.uint32(half >> 1)
+        for row in range(len(column)):
+            bins[f, start + row] = found[row]
 
 
 def bin_features(
