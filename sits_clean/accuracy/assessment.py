@@ -1,6 +1,7 @@
 """A map's accuracy against trusted labels."""
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +123,7 @@ def compare(
     position = {label_key(label): k for k, label in enumerate(all_classes)}
     of_code = {code: position[label_key(label)] for code, label in names.items()}
     parcel, mapped = found["parcel"].to_numpy(), found["code"].map(of_code).to_numpy()
-    truth = reference["label"].map(lambda label: position[label_key(label)]).to_numpy(int)[parcel]
+    truth = reference["label"].map(cache(lambda label: position[label_key(label)])).to_numpy(int)[parcel]
     groups = pd.factorize(reference["parcel_id"])[0][parcel]
 
     notes = [f"The map has no class {listed(foreign)}; those pixels count as errors."] if foreign else []

@@ -14,6 +14,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 import xarray as xr
+from rasterio.enums import Resampling
 from rasterio.windows import Window, subdivide
 
 from sits_clean import __version__
@@ -65,10 +66,14 @@ def _finish(draft: Any, path: Path, mapped: int, threads: int) -> None:
     read back, and must hold the ``mapped`` pixels in every band.
     """
     is_map = draft.nodata == 0
-    resampling = "nearest" if is_map else "average"  # averaged class codes would be other classes
-    options = {"compress": "deflate", "level": 1, "overview_resampling": resampling, "bigtiff": "if_safer"}
+    resampling = Resampling.nearest if is_map else Resampling.average  # averaged class codes would be other classes
+    side = 512 if draft.count == 1 else 256
+    options = {"compress": "deflate", "level": 1, "bigtiff": "if_safer", "blocksize": side}
+    # The driver would make the overviews with all bands interleaved, which takes many times as long.
+    factors = [2 ** (level + 1) for level in range(24) if max(draft.shape) > side * 2**level]
     with small_cache(COG_TMP_COMPRESSION="NONE"):
         try:
+            draft.build_overviews(factors, resampling)
             rasterio.shutil.copy(draft, path, driver="COG", num_threads=threads, **options)
         except Exception as error:  # rasterio has no public class for the errors that GDAL raises here
             raise OSError(f"{path.name} could not be written: {error}") from None

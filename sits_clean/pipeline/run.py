@@ -140,11 +140,11 @@ def _produce(
             notes += [f"A {model.classifier} cannot be saved without a pickle, so there is no model.npz."] * (
                 not isinstance(model.predictor, TreePredictor)
             )
+        with timed("accuracy"):
+            accuracy = measured() if recipe.accuracy else None
         with timed("mapping"):
             mapped, landcover = _map(recipe, inputs, model, folder, runner), folder / "landcover.tif"
             validation = None if inputs.validation is None else _validate(landcover, inputs.validation, parcels)
-        with timed("accuracy"):
-            accuracy = measured() if recipe.accuracy else None
     with timed("writing", "Writing"):
         if recipe.parcel_classes:
             parcels = parcels.join(parcel_classes(parcels, samples, landcover, recipe.seed, threads))

@@ -150,7 +150,7 @@ def _groups(parcels: pd.Series) -> np.ndarray:
     position, names = pd.factorize(parcels)
     texts = pd.Series(names).astype("string")
     keys = texts.str.lower().to_numpy(object)
-    # Most ids are a letter and then letters or digits, so only their case can differ.
+    # Most ids are plain numbers, or words with a digit, whose key is their lower case.
     for at in np.flatnonzero(~texts.str.fullmatch("[A-Za-z]+[0-9][A-Za-z0-9_-]*|[1-9][0-9]*")):
         keys[at] = label_key(names[at]) or None
     return number_groups(np.append(keys, [None])[position])
@@ -166,8 +166,8 @@ def observed_dates(samples: pd.DataFrame, dates: int) -> np.ndarray:
     """The mask in the column ``observed``. All true where there is none, or where it is about other dates."""
     if "observed" in samples and len(samples):
         with suppress(pa.ArrowInvalid):  # texts of another length
-            texts = pa.chunked_array(pa.array(samples["observed"].astype("string").fillna(""))).cast(pa.binary(dates))
-            joined = texts.combine_chunks()
+            texts = pa.table({"texts": samples["observed"].astype("string").fillna("")})["texts"]
+            joined = texts.cast(pa.binary(dates)).combine_chunks()
             marks = np.frombuffer(joined.buffers()[1], np.uint8, len(joined) * dates, joined.offset * dates)
             if np.count_nonzero(seen := marks == ord("o")) + np.count_nonzero(marks == ord("x")) == marks.size:
                 return seen.reshape(-1, dates)

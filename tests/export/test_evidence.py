@@ -11,6 +11,8 @@ import sits_clean
 from sits_clean import InputError, plot_map, plot_parcel, plot_profiles
 from sits_clean.cleaning.result import REASONS
 from sits_clean.export import pictures
+from sits_clean.imagery.blocks import decoded_once
+from sits_clean.imagery.opening import in_blocks_of
 from sits_clean.review.evidence import gather_evidence
 from sits_clean.review.sentences import FINDINGS
 
@@ -129,3 +131,12 @@ def test_the_how_to_runs_as_written(tmp_path, monkeypatch):
             else:
                 printed = command(*arguments)
     assert "to 2021-12-17" in printed and "Decisions applied: 2" in printed and Path("evidence.png").exists()
+
+
+def test_pictures_from_held_blocks_equal_those_from_files(scene, parcels, cleaned, tmp_path, monkeypatch):
+    evidence, held = gather_evidence(cleaned), decoded_once(in_blocks_of(scene.cube, 10**6), tmp_path)
+    held.compute()
+    expected = pictures.parcel_pictures(scene.cube, parcels, evidence, 1)
+    monkeypatch.setattr(pictures, "read_day", None)
+    found = pictures.parcel_pictures(held, parcels, evidence, 1)
+    np.testing.assert_equal([own.planes for own in found], [own.planes for own in expected])

@@ -18,11 +18,11 @@ def gappy(seed, shape, share):
     return values, np.cumsum(rng.integers(1, 30, shape[1])).astype(float)
 
 
-@given(st.integers(0, 99), st.integers(1, 3), st.integers(1, 9), st.integers(1, 140), st.floats(0, 1))
+@given(st.integers(0, 99), st.integers(1, 3), st.integers(1, 9), st.integers(1, 600), st.floats(0, 1))
 def test_profiles_equal_numpy_interpolation(seed, bands, dates, pixels, share):
     values, days = gappy(seed, (bands, dates, pixels), share)
     x, observed = profiles(values, days, bands=bands)
-    assert x.flags.c_contiguous and x.dtype == np.float32
+    assert x.flags.f_contiguous and x.dtype == np.float32
     for pixel in range(pixels):
         rows = [slow_profile(series, days, days) for series in values[..., pixel]]
         assert observed[pixel] == all(row is not None for row in rows)

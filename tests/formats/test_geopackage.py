@@ -101,3 +101,14 @@ def test_any_path_is_written_and_read(tmp_path, name):
     result(path, 3)
     assert list(path.parent.iterdir()) == [path] and not path.is_symlink()
     assert read_vector(path)["field"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 25])
+def test_points_written_in_parts_are_all_there(tmp_path, monkeypatch, rows):
+    monkeypatch.setattr("sits_clean.formats.delimited.PART_CELLS", 20)
+    names = pd.array([None] * 10 + ["blé"] * 15, "string")[:rows]
+    table = pd.DataFrame({"x": 256.0 * np.arange(rows), "y": np.zeros(rows), "name": names})
+    write_layer(table, tmp_path / "points.gpkg", "points", "EPSG:32631")
+    found = gpd.read_file(tmp_path / "points.gpkg")
+    assert found.crs == "EPSG:32631" and np.array_equal(found.get_coordinates(), table[["x", "y"]])
+    assert found["name"].fillna("").tolist() == table["name"].fillna("").tolist()

@@ -10,6 +10,7 @@ from rasterio.windows import Window
 from sits_clean import BlockRunner, extract_samples, open_cube, rasterize_parcels, read_parcels
 from sits_clean.imagery.grid import grid_of
 from sits_clean.parcels.footprints import Footprints
+from sits_clean.samples.sampling import PRIORITY_BITS, _lowest
 from sits_clean.samples.table import table_info
 
 
@@ -117,3 +118,12 @@ def test_regular_steps_know_which_values_were_observed(scene):
     assert set(samples["observed"]) == {"oxoxxoxoxxoxoxxoxo"}
     expected = cube.to_numpy().reshape(18, -1).T[samples["sample_id"] - 1]
     assert np.array_equal(samples.filter(like="ndvi_"), expected)
+
+
+@given(st.integers(0, 999), st.integers(0, 2000), st.sampled_from([0, 0.9]))
+def test_each_parcel_gives_its_lowest_priorities_however_high_they_are(seed, pixels, least):
+    rng = np.random.default_rng(seed)
+    parcel, caps = rng.geometric(0.4, pixels).clip(max=8), rng.integers(1, 12, 10)
+    priority = (rng.uniform(least, 1, pixels) * 2**PRIORITY_BITS).astype(np.int64)
+    expected = pd.Series(priority).groupby(parcel).rank() <= caps[parcel]
+    assert np.array_equal(_lowest(parcel, priority, np.bincount(parcel, minlength=10), caps), np.flatnonzero(expected))

@@ -266,3 +266,21 @@ def test_a_long_table_with_an_id_of_any_name(tmp_path):
     table.to_csv(tmp_path / "t.csv", index=False)
     samples = read_samples(tmp_path / "t.csv")
     np.testing.assert_allclose(samples.filter(like="ndvi"), [[0.115, 0.125, 0.135], [0.215, 0.225, 0.235]])
+
+
+def test_spellings_of_one_parcel_id_are_one_group():
+    ids = ["P12", "p12 ", "p12", "12", "012", "12.0", "a-1", "A-1", "nan", "NULL", None]
+    table = pd.DataFrame({"parcel_id": ids, "label": [1, 2] * 5 + [1], "ndvi_1": 0.1, "ndvi_2": 0.5, "ndvi_3": 0.3})
+    assert training_arrays(table).groups.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("last", "expected"), [("xoo", 4), ("xo", 6), ("xoa", 6), (None, 6)])
+def test_marks_of_observed_dates_count_only_if_all_rows_have_them(last, expected):
+    table = pd.DataFrame({"label": [1, 1, 2], "observed": ["ooo", "oxo", last], "a_1": 0.1, "a_2": 0.5, "a_3": 0.3})
+    assert training_arrays(table.iloc[1:]).observed.sum() == expected
+
+
+def test_filling_gaps_leaves_the_table_as_it_was():
+    values = np.float32([[0.1, np.nan, 0.5, 0.7], [0.2, 0.3, 0.4, 0.5]])
+    table = pd.DataFrame(values, columns=[f"ndvi_{step}" for step in range(4)], copy=False).assign(label=[1, 2])
+    assert training_arrays(table).x[0, 1] == pytest.approx(0.3) and np.isnan(values[0, 1])

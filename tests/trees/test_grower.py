@@ -71,15 +71,16 @@ def test_draws_fall_between_their_limits(points, limits):
     assert _count_below(points, limits).tolist() == expected
 
 
-@pytest.mark.parametrize("rows", [1, 50, 3000])
-def test_bins_and_edges_agree_even_between_neighbouring_floats(rows):
+@pytest.mark.parametrize(("rows", "most"), [(1, 256), (50, 256), (3000, 256), (3000, 64), (3000, 50)])
+def test_bins_and_edges_agree_even_between_neighbouring_floats(rows, most, monkeypatch):
+    monkeypatch.setattr("sits_clean.trees.binning.VALUES_AT_A_TIME", 1000)
     rng = np.random.default_rng(0)
     close = 1 + np.finfo(np.float32).eps * rng.integers(0, 9, rows)
     x = np.column_stack([rng.normal(size=rows), close, np.zeros(rows)]).astype(np.float32)
-    binned = bin_features(x)
+    binned = bin_features(x, most, n_jobs=2)
     assert np.array_equal(x.T[:, :, None] <= binned.edges[:, None], binned.bins[:, :, None] <= np.arange(256))
     assert len(set(binned.bins[1])) == len(set(x[:, 1]))
-    assert np.bincount(binned.bins[0]).max() <= 2 + rows / 256
+    assert np.bincount(binned.bins[0]).max() <= 2 + rows / most
 
 
 def test_features_are_drawn_at_random_and_constant_ones_do_not_count():

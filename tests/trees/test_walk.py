@@ -47,6 +47,8 @@ def test_kernels_equal_a_plain_walk(seed, n_train, n_rows, n_classes, decimals):
     x[rng.random(x.shape) < 0.02] = rng.choice([np.nan, np.inf, -np.inf])
     np.testing.assert_allclose(class_votes(trees, x), slow_votes(trees, x))
     assert leaves(trees, x).tolist() == [[slow_leaf(trees, t, row) for row in x] for t in range(3)]
+    some = rng.permutation(n_rows)[: n_rows // 2]
+    assert np.array_equal(leaves(trees, np.asfortranarray(x), some), leaves(trees, x)[:, some])
 
 
 @pytest.mark.parametrize(
