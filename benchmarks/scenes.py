@@ -6,12 +6,14 @@ A simulated scene's imagery can also be written in other forms.
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import sys
 from datetime import date, timedelta
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
 import shapely
 from sklearn.cluster import KMeans
@@ -154,3 +156,29 @@ def with_dates(scene, dates):
             os.link(part, folder / part.name)
 
     return _written(scene / f"dates-{dates}", write)
+
+
+def long_tailed(scene, codes_per_class=15):
+    """The scene with each class split at random into codes, whose shares fall with the square of their rank."""
+
+    def write(folder):
+        for name in ("ndvi", "clouds"):
+            shutil.copytree(scene / name, folder / name, copy_function=os.link)
+        parcels, shares = gpd.read_file(scene / "parcels.shp"), 1 / np.arange(1, codes_per_class + 1) ** 2
+        codes = np.random.default_rng(0).choice(codes_per_class, len(parcels), p=shares / shares.sum())
+        parcels.assign(CROP=parcels["CROP"] + " " + codes.astype(str)).to_file(folder / "parcels.shp")
+
+    return _written(scene / "long-tailed", write)
+
+
+def three_years(scene, years=(2019, 2020, 2021)):
+    """The scene's imagery and labels, repeated in each year."""
+
+    def write(folder):
+        for path, year in itertools.product([*scene.glob("ndvi/*.tif"), *scene.glob("clouds/*.tif")], years):
+            (folder / path.parent.name).mkdir(exist_ok=True)
+            os.link(path, folder / path.parent.name / path.name.replace("2021", str(year), 1))
+        parcels = gpd.read_file(scene / "parcels.shp")
+        pd.concat([parcels.assign(year=year) for year in years]).to_file(folder / "parcels.shp")
+
+    return _written(scene / "three-years", write)

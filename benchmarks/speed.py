@@ -1,15 +1,17 @@
 """Time whole commands beside their peers, on Linux, and print the tables of docs/performance.md.
 
-    python benchmarks/speed.py [SECTION ...] [--real FOLDER] [--work FOLDER] [--repeats N] [--without-orfeo]
+    python benchmarks/speed.py [SECTION ...] [--real FOLDER] [--earlier CHECKOUT] [--work FOLDER] [--repeats N]
 
-Sections: peers, commands, files, scaling, startup, cluster, tile; by default all. Each command is a fresh process on
-every core, timed from start to exit, and its best time counts. Exits with 1 if a target is missed. The scenes take
-12 GB in the work folder.
+Sections: peers, commands, files, scaling, methods, startup, cluster, tile, parts; by default all. Each command is a
+fresh process on every core, timed from start to exit, and its best time counts. Exits with 1 if a target is missed.
+The scenes take 15 GB in the work folder.
 """
 
 import argparse
+import compileall
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -17,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from scenes import real_pixels, sentinel2_products, simulated, ten_bands, with_dates
+from scenes import long_tailed, real_pixels, sentinel2_products, simulated, ten_bands, three_years, with_dates
 from timing import Cost, cost, missed, table, target
 
 HERE = Path(__file__).parent
@@ -42,6 +44,13 @@ def inputs(scene, rasters=None):
 
 def product(command, out, *arguments):
     return [*PRODUCT, command, *arguments, "--out", out, "--overwrite"]
+
+
+def earlier_cost(options, command):
+    """A command's cost in the earlier checkout, which first runs the demo so that its kernels are compiled."""
+    environment = os.environ | {"PYTHONPATH": str(options.earlier), "PYTHONSAFEPATH": "1"}
+    cost(product("run", options.work / "earlier-demo", options.earlier / "pipelines/demo.toml"), 1, environment)
+    return cost(command, 1, environment)
 
 
 def landcover(folder):
@@ -197,6 +206,29 @@ def scaling(options):
     first, *grown = np.array(list(found.values()))
     target("ten times the input, worst factor in time or memory", (grown / first).max(), at_most=10)
 
+    scene = simulated(options.work, **base)
+    others = {
+        "Ten times the parcels, under 150 codes that are mostly rare and look alike": inputs(
+            long_tailed(simulated(options.work, **base | {"parcel_pixels": 50}))
+        ),
+        "Warped to another CRS": [*inputs(scene), "--crs", "EPSG:3035"],
+        "Three years of imagery and labels": inputs(three_years(scene)),
+    }
+    table(
+        ["Scene", "`run`"], [(name, cost(product("run", options.work / "other", *own))) for name, own in others.items()]
+    )
+
+
+def methods(options):
+    """The paper's two filters, on a table of 45,000 samples."""
+    samples, out = options.work / "45000.csv", options.work / "cleaned.csv"
+    cost(product("sample", samples, *inputs(simulated(options.work)), "--samples-per-class", 4500))
+    commands = {name: product("clean", out, samples, "--method", name) for name in ("binary", "max-ancestor")}
+    found = {name: cost(command, options.repeats) for name, command in commands.items()}
+    table(["Method", "`clean`"], found.items())
+    for name, command in commands.items() if options.earlier else ():
+        target(f"{name}, times the earlier", earlier_cost(options, command).seconds / found[name].seconds, at_least=3)
+
 
 def startup(options):
     demo = product("run", options.work / "demo", HERE.parent / "pipelines/demo.toml")
@@ -229,6 +261,9 @@ def cluster(options):
 def tile(options):
     scene, out = simulated(options.work, size=10_980), options.work / "product"
     run, report = cost(product("run", out, *inputs(scene))), (out / "report.html").stat().st_size
+    if options.earlier:
+        earlier = earlier_cost(options, product("run", options.work / "earlier", *inputs(scene)))
+        target(f"run, times the earlier checkout's {earlier}", run.seconds / earlier.seconds, at_most=1)
     check, longer = (
         cost(product("check", out, *inputs(scene))),
         cost(product("run", out, *inputs(with_dates(scene, 70)))),
@@ -251,16 +286,33 @@ def tile(options):
     target("report, MB", report / 1e6, at_most=10)
 
 
+def parts(options):
+    """The scripts that time one part each, and hold its targets."""
+    for script, *arguments in (
+        ["stac.py", "--work", options.work, "--repeats", 1],
+        ["layouts.py", options.work],
+        ["cleaning_cost.py"],
+        ["cleaning_cost.py", "--pixels", 1, "--no-peer"],
+        ["kernels.py", "--work", options.work],
+        ["proximities.py"],
+    ):
+        if subprocess.run([sys.executable, HERE / script, *map(str, arguments)], check=False).returncode:
+            missed.append(script)
+
+
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, commands, files, scaling, startup, cluster, tile)}
+    every = (peers, commands, files, scaling, methods, startup, cluster, tile, parts)
+    sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--real", type=Path, help="a folder of real NDVI images with ISO dates in their names")
+    parser.add_argument("--earlier", type=Path, help="a checkout of version 0.1.1, to time beside this one")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "sits-clean-benchmarks")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--without-orfeo", action="store_true", help="skip the slowest peer")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(HERE.parent / "sits_clean", quiet=1)  # as pip does for the peers
     for name in arguments.sections:
         sections[name](arguments)
     sys.exit(bool(missed))

@@ -63,8 +63,9 @@ def _write_shapefiles(layers: dict[str, pd.DataFrame], folder: Path, crs: str | 
         blobs = [name for name in names if pd.api.types.infer_dtype(table[name]) == "bytes"]
         table = table.astype(times).drop(columns=blobs).rename(columns=names)
         path = folder / f"training_{layer}.shp"
-        if layer == "samples":  # fitting its two text fields to their content would double the time
-            write_vector(table, path, crs, layer_options={"ENCODING": "UTF-8"})
+        if layer == "samples":  # RESIZE would double the time, so its text fields stay 80 wide
+            small = [name for name, column in table.select_dtypes("int64").items() if (column.abs() < 10**9).all()]
+            write_vector(table.astype(dict.fromkeys(small, "Int32")), path, crs, layer_options={"ENCODING": "UTF-8"})
             continue
         if not all_points(table) and (points := is_point(table.geometry.to_numpy())).any():
             table = table.set_geometry(table.geometry.mask(points, table.buffer(1e-6)))  # one kind of shape a file

@@ -141,16 +141,17 @@ def _fit_estimator(estimator: Estimator, examples: Examples, seed: int) -> Predi
     from sits_clean.trees.c45 import FlatTreesClassifier
 
     fitted, weights = clone(estimator, safe=False), examples.weights
+    x = examples.x.copy()  # an estimator may keep or change these, and they may be a view of the caller's table
     # Some libraries want the classes numbered without gaps.
     present, labels = np.unique(examples.labels, return_inverse=True)
     _number_class_weights(fitted, [examples.classes[at] for at in present])
     if has_fit_parameter(fitted, "sample_weight"):
-        fitted.fit(examples.x, labels, sample_weight=weights / weights.mean())  # C4.5 reads weights as counts of rows
+        fitted.fit(x, labels, sample_weight=weights / weights.mean())  # C4.5 reads weights as counts of rows
     else:
         # Drawing by weight gives the classes their priors in another way. Each class keeps at least one row.
         drawn = np.random.default_rng(seed).choice(len(labels), len(labels), p=weights / weights.sum())
         rows = np.append(drawn, np.unique(labels, return_index=True)[1]) if np.ptp(weights) else slice(None)
-        fitted.fit(examples.x[rows], labels[rows])
+        fitted.fit(x[rows], labels[rows])
     if isinstance(fitted, FlatTreesClassifier):
         trees = fitted.trees_
     elif type(fitted) in (RandomForestClassifier, ExtraTreesClassifier):

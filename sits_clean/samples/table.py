@@ -148,7 +148,7 @@ def _weights(samples: pd.DataFrame) -> np.ndarray:
 
 def _groups(parcels: pd.Series) -> np.ndarray:
     position, names = pd.factorize(parcels)
-    texts = pd.Series(names).astype("string")
+    texts = pd.Series(map(str, names.tolist()), dtype="string")
     keys = texts.str.lower().to_numpy(object)
     # Most ids are plain numbers, or words with a digit, whose key is their lower case.
     for at in np.flatnonzero(~texts.str.fullmatch("[A-Za-z]+[0-9][A-Za-z0-9_-]*|[1-9][0-9]*")):

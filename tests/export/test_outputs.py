@@ -220,3 +220,7 @@ def test_a_new_map_drops_the_old_ones_companions(scene, results, tmp_path):
     command(*arguments, "--confidence", "--probabilities")
     command(*arguments, "--overwrite")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.qml", "m.tif", "m.tif.aux.xml"]
+
+
+def test_small_integers_are_plain_integers_in_a_shapefile(out):
+    assert gpd.read_file(out / "training_samples.shp")["sample_id"].dtype == "int32"

@@ -5,6 +5,8 @@ from farmland import pixels, true_crops
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import sits_clean
 
@@ -78,3 +80,15 @@ def test_two_years_in_one_table_are_refused(scene, samples):
         with pytest.raises(sits_clean.InputError, match=r"different dates.*a list"):
             stage(both)
     assert len(sits_clean.train_model(both[: len(samples)]).features) == 8
+
+
+def test_an_estimator_has_its_own_copy_of_the_profiles():
+    def centred(x):
+        x -= 0.5
+        return x
+
+    values = np.repeat(np.float32([[0.1, 0.2, 0.3], [0.6, 0.7, 0.8]]), 10, axis=0)
+    table = pd.DataFrame(values.copy(), columns=["ndvi_1", "ndvi_2", "ndvi_3"], copy=False)
+    table = table.assign(label=np.repeat([1, 2], 10))
+    model = sits_clean.train_model(table, make_pipeline(FunctionTransformer(centred), KNeighborsClassifier()))
+    assert np.array_equal(table.iloc[:, :3], values) and model.predict(table).tolist() == table["label"].tolist()

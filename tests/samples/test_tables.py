@@ -269,7 +269,7 @@ def test_a_long_table_with_an_id_of_any_name(tmp_path):
 
 
 def test_spellings_of_one_parcel_id_are_one_group():
-    ids = ["P12", "p12 ", "p12", "12", "012", "12.0", "a-1", "A-1", "nan", "NULL", None]
+    ids = ["P12", "p12 ", "p12", "12", "012", "12.0", "a-1", "A-1", "nan", "NULL", b"\xff"]
     table = pd.DataFrame({"parcel_id": ids, "label": [1, 2] * 5 + [1], "ndvi_1": 0.1, "ndvi_2": 0.5, "ndvi_3": 0.3})
     assert training_arrays(table).groups.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 5]
 
