@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -136,7 +136,9 @@ def write_layers(
                 return stack.enter_context(_draft(folder / name, info.grid, layer, classes, work.codes.dtype, tags))
 
             drafts = {layer: draft(layer, layer) for layer in paths}
-            blocks = runner.run(stage, cube, work, within.in_block if within else lambda _: ())
+            # After a failure, the runner must give up its GDAL settings before this function gives up its own.
+            running = runner.run(stage, cube, work, within.in_block if within else lambda _: ())
+            blocks: Iterator[tuple[Window, Arrays]] = stack.enter_context(closing(running))
             if work.smooths:
                 blocks = _smoothed(blocks, draft("planes", "planes"), work, runner, counts)
             for window, layers in blocks:

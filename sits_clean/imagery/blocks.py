@@ -3,7 +3,7 @@
 import shutil
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -156,7 +156,7 @@ class BlockRunner:
 
     def run(
         self, stage: str, cube: xr.DataArray, work: BlockWork, prepare: Callable[[Window], Any]
-    ) -> Iterator[tuple[Window, Arrays]]:
+    ) -> Generator[tuple[Window, Arrays], None, None]:
         """Yield each block's window and result. A block for which ``prepare`` gives None is never read."""
         blocks = zip(_block_readers(cube), block_windows(cube), strict=True)
         tasks = [(read, window, made) for read, window in blocks if (made := prepare(window)) is not None]
