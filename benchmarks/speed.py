@@ -162,6 +162,11 @@ def commands(options):
     target("every optional output, times a default run", loaded.seconds / found["run"][0].seconds, at_most=1.3)
 
 
+def product_targets(decoding, inspect, run):
+    target("run on products, times their decoding", run / decoding, at_most=1.7)
+    target("inspect on products, times their decoding", inspect / decoding, at_most=0.15)
+
+
 def files(options):
     """Other imagery than NDVI GeoTIFFs, beside merely decoding what a run reads of it."""
     scene, out = simulated(options.work), options.work / "product"
@@ -185,8 +190,7 @@ def files(options):
         [(name, f"{decoding:.1f} s", f"{inspect:.1f} s", run) for name, (decoding, inspect, run) in found.items()],
     )
     (decoding, inspect, run), (two, _, ndvi), (ten, _, every) = found.values()
-    target("run on products, times their decoding", run.seconds / decoding, at_most=1.7)
-    target("inspect on products, times their decoding", inspect / decoding, at_most=0.15)
+    product_targets(decoding, inspect, run.seconds)
     target("ten bands less their extra decoding, times NDVI", (every.seconds - ten + two) / ndvi.seconds, at_most=2)
 
 
@@ -278,9 +282,7 @@ def tile(options):
         ["10,980² pixels, 200,000 parcels", "Cost"],
         [("`run`, 23 dates", run), ("`run`, 70 dates", longer), ("`check`, 23 dates", check), *on_products.items()],
     )
-    decoding, inspect, whole = (one.seconds for one in on_products.values())
-    target("run on products, times their decoding", whole / decoding, at_most=1.7)
-    target("inspect on products, times their decoding", inspect / decoding, at_most=0.15)
+    product_targets(*(one.seconds for one in on_products.values()))
     target("peak memory, GB", max(run.gigabytes, longer.gigabytes, check.gigabytes), at_most=1.5)
     target("check, times run", check.seconds / run.seconds, at_most=0.5)
     target("report, MB", report / 1e6, at_most=10)

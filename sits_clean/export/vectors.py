@@ -54,22 +54,27 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return {name: short[name] for name in names}
 
 
-def _write_shapefiles(layers: dict[str, pd.DataFrame], folder: Path, crs: str | None) -> None:
-    fields = []
-    for layer, table in layers.items():
-        names = short_names(table.columns.drop("geometry", errors="ignore"))
-        fields += [(layer, short, name) for name, short in names.items()]
-        times = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), "string")
-        blobs = [name for name in names if pd.api.types.infer_dtype(table[name]) == "bytes"]
-        table = table.astype(times).drop(columns=blobs).rename(columns=names)
-        path = folder / f"training_{layer}.shp"
-        if layer == "samples":  # RESIZE would double the time, so its text fields stay 80 wide
-            small = [name for name, column in table.select_dtypes("int64").items() if (column.abs() < 10**9).all()]
-            write_vector(table.astype(dict.fromkeys(small, "Int32")), path, crs, layer_options={"ENCODING": "UTF-8"})
-            continue
-        if not all_points(table) and (points := is_point(table.geometry.to_numpy())).any():
-            table = table.set_geometry(table.geometry.mask(points, table.buffer(1e-6)))  # one kind of shape a file
-        write_vector(table, path, layer_options={"ENCODING": "UTF-8", "RESIZE": "YES"})
+def _with_short_names(table: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
+    """The table as a Shapefile can hold it: with times as text, and without binary fields."""
+    times = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), "string")
+    blobs = [name for name in names if pd.api.types.infer_dtype(table[name]) == "bytes"]
+    return table.astype(times).drop(columns=blobs).rename(columns=names)
+
+
+def _write_shapefiles(samples: pd.DataFrame, parcels: gpd.GeoDataFrame, folder: Path, crs: str | None) -> None:
+    names = {"samples": short_names(samples.columns), "parcels": short_names(parcels.columns.drop("geometry"))}
+    samples, parcels = _with_short_names(samples, names["samples"]), _with_short_names(parcels, names["parcels"])
+
+    # RESIZE would double the time for the samples, so their integers are narrowed here and their texts stay 80 wide.
+    small = [name for name, column in samples.select_dtypes("int64").items() if (column.abs() < 10**9).all()]
+    samples = samples.astype(dict.fromkeys(small, "Int32"))
+    write_vector(samples, folder / "training_samples.shp", crs, layer_options={"ENCODING": "UTF-8"})
+
+    if not all_points(parcels) and (points := is_point(parcels.geometry.to_numpy())).any():
+        parcels = parcels.set_geometry(parcels.geometry.mask(points, parcels.buffer(1e-6)))  # one kind of shape a file
+    write_vector(parcels, folder / "training_parcels.shp", layer_options={"ENCODING": "UTF-8", "RESIZE": "YES"})
+
+    fields = [(layer, short, name) for layer, own in names.items() for name, short in own.items()]
     write_delimited(pd.DataFrame(fields, columns=["layer", "field", "name"]), folder / "training_fields.csv")
 
 
@@ -97,7 +102,7 @@ def write_training(
 
     def write_shapefiles() -> None:
         if "shapefile" in formats:
-            _write_shapefiles({"samples": kept, "parcels": polygons}, folder, crs)
+            _write_shapefiles(kept, polygons, folder, crs)
 
     list(in_threads(call, [write_shapefiles, write_table, write_geopackage], n_jobs))
     if "geoparquet" in formats:

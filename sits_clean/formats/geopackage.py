@@ -37,7 +37,8 @@ def _with_field_types(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_points(rows: pa.Table) -> pa.Table:
-    """The rows with their ``x`` and ``y`` as a point in WKB. Shapely's points would take ten times the memory."""
+    """The rows with their ``x`` and ``y`` as a point in WKB, which spares making a Shapely point for each."""
+    # The two ones say that the bytes are little-endian, and that the shape is a point.
     points = np.rec.fromarrays([*np.ones((2, len(rows))), rows["x"], rows["y"]], formats="u1,<u4,<f8,<f8")
     return rows.append_column("geometry", pa.array(points.view(f"V{points.itemsize}").tolist(), pa.binary()))
 

@@ -168,10 +168,11 @@ def smoothed(planes: np.ndarray, n_classes: int, every_class: bool) -> tuple[np.
     """Inside the margin of a square tile: the likeliest class, its probability and, on request, that of every class."""
     bits, planes, shape = _share_bits(n_classes), np.ascontiguousarray(planes), (planes.shape[1] - 2 * MARGIN,) * 2
     ranked, (down, across) = planes[:RANKS], links(planes)
+    down = np.ascontiguousarray(down.T)
     present = np.arange(n_classes) if n_classes <= LANES else np.flatnonzero(np.bincount((ranked >> bits).ravel()))
     found = np.zeros(shape, np.uint16), np.zeros(shape, np.float32), np.zeros((n_classes * every_class, *shape), "f4")
     for start in range(0, len(present), LANES):
         classes, lanes = present[start : start + LANES], np.full(n_classes, LANES, np.uint8)
         lanes[classes] = range(len(classes))
-        _smooth(planes, bits, classes, lanes, np.ascontiguousarray(down.T), across, *found)
+        _smooth(planes, bits, classes, lanes, down, across, *found)
     return found

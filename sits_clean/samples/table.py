@@ -37,7 +37,7 @@ class TableInfo:
     crs: str | None = None  # of the columns x and y
     colors: Mapping[str, str] = field(default_factory=dict)  # by label
     unsampled: Mapping[str, str] = field(default_factory=dict)  # why a parcel gave no sample, by its id
-    pixels: Mapping[str, int] | pd.Series = field(default_factory=dict, compare=False)  # clear ones, by parcel
+    pixels: pd.Series = field(default_factory=pd.Series, compare=False)  # each parcel's clear pixels, by its id
     imagery: ImageryMemory = field(default_factory=ImageryMemory)
     missing_share: Sequence[float] = ()  # by date
     noise: Any = None  # the cleaner's `NoiseEstimates`
